@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 from xopen import xopen
 
-from netewas.resources.cache import fetch
-from netewas.resources.catalog import ARRAYS, HGNC, HUMAN, Remote, string_files
+from netewas.io.resources.cache import fetch
+from netewas.io.resources.catalog import ARRAYS, HGNC, HUMAN, Remote, string_files
 
 # Rows of the real files, and STRING's proteins and its links from a score of 700.
 PROBES, MASKS, SYMBOLS, PROTEINS, LINKS, STRONG = (

@@ -9,9 +9,9 @@ from netewas._kernels import _marginal, _prior
 from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
+from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.trait import TwoClasses
 from netewas.runtime.parallel import single_threaded_blas
-from netewas.solvers.inputs import Features, Graph
 
 N_SAMPLES = 80
 

@@ -15,9 +15,9 @@ from netewas import simulate
 from netewas.model.design import Design
 from netewas.model.other_traits import Number, Survival
 from netewas.model.outcome import Outcome
+from netewas.model.solvers.inputs import Features, Graph
+from netewas.model.solvers.network_fit import estimate_signs, fit_network
 from netewas.runtime.parallel import single_threaded_blas
-from netewas.solvers.inputs import Features, Graph
-from netewas.solvers.network_fit import estimate_signs, fit_network
 
 SHARES = np.geomspace(1, 0.1, 20)
 

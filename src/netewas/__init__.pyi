@@ -3,11 +3,11 @@ from . import io as io
 from . import sklearn as sklearn
 from .errors import ConvergenceWarning, InputError
 from .genes.ranking import rank_genes
+from .model.solvers.logistic import logistic_path
+from .model.solvers.sparse_group import sparse_group_fit
 from .paths import find_paths
 from .results.loading import load
 from .results.types import GeneRanking, PathFindings
-from .solvers.logistic import logistic_path
-from .solvers.sparse_group import sparse_group_fit
 from .study.network import Network, read_network
 from .study.study import Study
 

@@ -16,8 +16,8 @@ from netewas.baselines.penalized import PENALTY_SHARES, links_within_genes
 from netewas.baselines.reduced_rank import Side, fit_layer
 from netewas.genes.layout import GeneLayout
 from netewas.model.outcome import Outcome
-from netewas.resampling.splits import half_samples
-from netewas.solvers.inputs import Features
+from netewas.model.resampling.splits import half_samples
+from netewas.model.solvers.inputs import Features
 
 
 def by_id(table, column):

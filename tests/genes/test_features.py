@@ -16,8 +16,8 @@ from netewas.genes.scan import scan
 from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
+from netewas.model.resampling.splits import half_samples
 from netewas.model.trait import TwoClasses
-from netewas.resampling.splits import half_samples
 from netewas.runtime.blocks import padded
 
 SIZES = [1, 3, 3, 8, 70]

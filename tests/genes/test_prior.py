@@ -6,10 +6,10 @@ import pytest
 from scipy import special, stats
 
 from netewas._kernels import _prior
-from netewas.prior.cross_fitted import PriorModel
-from netewas.prior.evidence import Z_OF_LEVEL, Evidence, TwoGroups, levels_of
+from netewas.genes.prior.cross_fitted import PriorModel
+from netewas.genes.prior.evidence import Z_OF_LEVEL, Evidence, TwoGroups, levels_of
+from netewas.model.solvers.inputs import Graph
 from netewas.runtime.blocks import padded
-from netewas.solvers.inputs import Graph
 
 
 def random_graph(seed, n_genes=300):

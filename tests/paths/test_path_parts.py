@@ -12,16 +12,16 @@ from scipy import stats
 import netewas as ne
 from netewas.model.design import Design
 from netewas.model.factors import HiddenFactors
+from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.solvers.inputs import Graph
 from netewas.model.trait import TwoClasses
 from netewas.paths import cross_validation, screen_sites, screening
 from netewas.paths.gene_edges import GeneModel
 from netewas.paths.normal_scores import normal_scores
 from netewas.paths.search import NullScores
 from netewas.paths.site_edges import THRESHOLDS, SiteModel
-from netewas.resampling.selections import Convergence, Selection, SelectionCounts
 from netewas.runtime.interrupts import checkpoint
 from netewas.runtime.parallel import run_tasks
-from netewas.solvers.inputs import Graph
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -51,7 +51,7 @@ def test_screening_gives_a_pattern_for_the_fit():
 
 
 def test_counts_equal_a_tally(monkeypatch):
-    monkeypatch.setattr("netewas.resampling.selections.PENDING_SELECTIONS", 20)
+    monkeypatch.setattr("netewas.model.resampling.selections.PENDING_SELECTIONS", 20)
     rng = np.random.default_rng(0)
     picks = [rng.permutation(30)[: rng.integers(12)] for _ in range(25)]
     counts = SelectionCounts.of(Selection(pick, Convergence.of([len(pick) > 3])) for pick in picks)

@@ -30,7 +30,7 @@ N_CPGS, N_SAMPLES = 900, 90
 
 
 def study_of(design):
-    """Clusters of five CpGs in beta values. The first 60 CpGs follow a score, as each trait does."""
+    """Beta values in clusters of five CpGs. The first 60 follow a score, as each trait does."""
     rng = np.random.default_rng(1)
     group = rng.permutation(np.arange(N_SAMPLES) % 3)
     score, age = group + rng.normal(0, 0.4, N_SAMPLES), rng.normal(50, 8, N_SAMPLES)

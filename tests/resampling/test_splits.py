@@ -3,9 +3,9 @@ import pytest
 
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome, regression_name
+from netewas.model.resampling import bounds
+from netewas.model.resampling.splits import half_samples, permutation
 from netewas.model.trait import TwoClasses
-from netewas.resampling import bounds
-from netewas.resampling.splits import half_samples, permutation
 
 
 def random_design(seed):

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 import netewas as ne
-from netewas.resources import catalog
-from netewas.resources.cache import fetch
+from netewas.io.resources import catalog
+from netewas.io.resources.cache import fetch
 
 LINKS, SERIES = "9606.protein.links.v12.0.txt.gz", "GSE42861_series_matrix.txt.gz"
 

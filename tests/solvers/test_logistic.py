@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import netewas as ne
-from netewas.solvers import network_fit
-from netewas.solvers.inputs import Graph
+from netewas.model.solvers import network_fit
+from netewas.model.solvers.inputs import Graph
 
 REFERENCE = Path(__file__).parent / "pclogit"
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import netewas as ne
-from netewas.solvers import sparse_group_sweeps
+from netewas.model.solvers import sparse_group_sweeps
 
 
 def problem(n=60, p=40, q=6, correlation=0.0, seed=0):

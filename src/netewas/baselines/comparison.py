@@ -13,15 +13,16 @@ from netewas.arrays import Doubles, Indices, Singles
 from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.genes.layout import Block, GeneLayout
+from netewas.genes.result import GeneRanking
 from netewas.genes.tables import gene_table, ranks_of
 from netewas.model.design import Design
 from netewas.model.linear import LinearTest
 from netewas.model.outcome import regression_name
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg
-from netewas.record.run import NoFindings, RivalSettings, RunRecord
-from netewas.resampling.selections import Convergence, Selection, SelectionCounts
-from netewas.resampling.splits import half_samples
-from netewas.results.types import GeneRanking, PathFindings
+from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.resampling.splits import half_samples
+from netewas.paths.result import PathFindings
+from netewas.results.run import NoFindings, RivalSettings, RunRecord
 from netewas.runtime.parallel import run_tasks, single_threaded_blas
 from netewas.sites.tables import listed_sites, ranked_table, site_q_values, site_table
 from netewas.sites.testing import AssayTests

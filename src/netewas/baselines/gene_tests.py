@@ -7,8 +7,8 @@ from netewas.arrays import Doubles
 from netewas.baselines.comparison import Comparison, Methylation
 from netewas.genes.components import combine, first_loadings
 from netewas.genes.layout import Block
+from netewas.genes.result import GeneRanking
 from netewas.model.p_values import SMALLEST_P, normal_log_p
-from netewas.results.types import GeneRanking
 from netewas.study.study import Study
 
 # A direction this much smaller than a gene's first is the rounding error of single precision.

@@ -7,8 +7,8 @@ import numpy as np
 from netewas._kernels import _group_lasso
 from netewas.arrays import Bools, Doubles, Floats, Indices
 from netewas.model.outcome import Outcome
+from netewas.model.solvers.network_fit import DEFAULT_TOL
 from netewas.runtime.blocks import padded
-from netewas.solvers.network_fit import DEFAULT_TOL
 
 MAX_SWEEPS = 10_000
 # Groups that may join the working set after one scan.

@@ -10,7 +10,7 @@ from netewas.arrays import Bools, Doubles, Indices, Singles
 from netewas.baselines.comparison import Comparison
 from netewas.errors import InputError
 from netewas.model.p_values import benjamini_hochberg, inflation, t_log_p, two_sided_p, z_of_log_p
-from netewas.results.types import PathFindings
+from netewas.paths.result import PathFindings
 from netewas.runtime.blocks import row_blocks
 from netewas.study.scales import FULL_METHYLATION
 from netewas.study.study import Study

@@ -11,12 +11,13 @@ from netewas.arrays import Indices, Singles
 from netewas.baselines.comparison import Comparison
 from netewas.baselines.group_solver import group_lasso_path
 from netewas.genes.layout import GeneLayout
+from netewas.genes.result import GeneRanking
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
-from netewas.resampling.selections import Convergence, Selection
-from netewas.results.types import GeneRanking, PathFindings
-from netewas.solvers.inputs import Features, Graph
-from netewas.solvers.network_fit import fit_network
+from netewas.model.resampling.selections import Convergence, Selection
+from netewas.model.solvers.inputs import Features, Graph
+from netewas.model.solvers.network_fit import fit_network
+from netewas.paths.result import PathFindings
 from netewas.study.study import Study
 
 # The grid of R's sel.pclogit, as shares of the largest penalty, which itself selects nothing.

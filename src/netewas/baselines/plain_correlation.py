@@ -5,7 +5,7 @@ import numpy as np
 from netewas.arguments import check_number
 from netewas.baselines.comparison import Comparison
 from netewas.model.p_values import benjamini_hochberg, two_sided_p
-from netewas.results.types import PathFindings
+from netewas.paths.result import PathFindings
 from netewas.runtime.blocks import row_blocks
 from netewas.study.study import Study
 

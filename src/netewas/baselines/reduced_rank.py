@@ -11,10 +11,10 @@ from netewas.arrays import Indices, Singles
 from netewas.baselines.comparison import Comparison
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
-from netewas.resampling.selections import Convergence, Selection
-from netewas.results.types import PathFindings
-from netewas.solvers.inputs import Features, Graph
-from netewas.solvers.network_fit import fit_network
+from netewas.model.resampling.selections import Convergence, Selection
+from netewas.model.solvers.inputs import Features, Graph
+from netewas.model.solvers.network_fit import fit_network
+from netewas.paths.result import PathFindings
 from netewas.study.assay import Assay
 from netewas.study.network import read_network
 from netewas.study.study import Study

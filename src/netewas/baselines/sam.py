@@ -9,8 +9,8 @@ from netewas.arguments import check_integer, check_seed
 from netewas.arrays import Doubles, Singles
 from netewas.baselines.comparison import Comparison, Methylation
 from netewas.genes.layout import Block
-from netewas.resampling.splits import permutation
-from netewas.results.types import GeneRanking
+from netewas.genes.result import GeneRanking
+from netewas.model.resampling.splits import permutation
 from netewas.runtime.blocks import row_blocks
 from netewas.study.study import Study
 

@@ -12,7 +12,7 @@ import click
 import netewas as ne
 from netewas.cli import options as opt
 from netewas.cli.running import interruptibly, reporting
-from netewas.resources.catalog import organism_of
+from netewas.io.resources.catalog import organism_of
 
 STUDY_EXAMPLE = "--methylation beta.tsv.gz --samples samples.csv --status group --case tumour"
 

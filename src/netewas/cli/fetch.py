@@ -8,7 +8,7 @@ import click
 from netewas.audit import Audit
 from netewas.cli import options as opt
 from netewas.cli.running import interruptibly, reporting
-from netewas.resources.catalog import ARRAYS, HUMAN, NAMES, name_of, organism_of
+from netewas.io.resources.catalog import ARRAYS, HUMAN, NAMES, name_of, organism_of
 
 KNOWN = ", ".join([*ARRAYS, "string", "reactome", "hgnc"])
 
@@ -21,7 +21,7 @@ def fetch(names: tuple[str, ...], organism: int | None) -> None:
 
     NAMES are 27k, 450k, epic, epicv2, msa, mouse, string, reactome, hgnc and GEO accessions.
     """
-    from netewas.resources.cache import cache_folder
+    from netewas.io.resources.cache import cache_folder
 
     for name in names:
         if not any(name_of(name, kind) for kind in NAMES):
@@ -40,7 +40,7 @@ def fetch(names: tuple[str, ...], organism: int | None) -> None:
 def _load(names: Sequence[str], organism: int | None) -> Audit:
     """Read each resource as an analysis does, which also leaves its parsed copy."""
     from netewas.io import named, read_pathways
-    from netewas.resources.geo import series_or_source
+    from netewas.io.resources.geo import series_or_source
     from netewas.study.network import read_network
 
     audit = Audit()

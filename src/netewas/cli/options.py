@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from netewas.resources.catalog import name_of
+from netewas.io.resources.catalog import name_of
 
 Decorator = Callable[[Any], Any]
 

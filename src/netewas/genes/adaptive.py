@@ -9,18 +9,18 @@ from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.genes import reducers
 from netewas.genes.data import GeneData
 from netewas.genes.layout import Block
+from netewas.genes.prior.evidence import Z_OF_LEVEL, levels_of, log_multipliers
+from netewas.genes.prior.learning import GenePrior
+from netewas.genes.result import SourceName
 from netewas.genes.scan import scan
 from netewas.genes.selection import Grid, Stability
 from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
-from netewas.prior.evidence import Z_OF_LEVEL, levels_of, log_multipliers
-from netewas.prior.learning import GenePrior
-from netewas.record.run import SourceName
-from netewas.resampling.selections import Selection
+from netewas.model.resampling.selections import Selection
+from netewas.model.solvers.inputs import Features, Graph
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.memory import take_rows
-from netewas.solvers.inputs import Features, Graph
 from netewas.study.annotation import PROMOTER
 
 ALPHAS = (0.01,)

@@ -9,9 +9,9 @@ from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.genes.components import gene_components
 from netewas.genes.layout import GeneLayout
 from netewas.genes.loci import Loci
+from netewas.genes.prior.evidence import Evidence
 from netewas.model.design import Design
 from netewas.model.p_values import SMALLEST_P
-from netewas.prior.evidence import Evidence
 from netewas.sites.testing import AssayTests
 
 

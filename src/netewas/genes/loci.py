@@ -8,7 +8,7 @@ from scipy import sparse
 
 from netewas.arrays import Doubles, Indices
 from netewas.model.p_values import benjamini_hochberg
-from netewas.solvers.inputs import Graph
+from netewas.model.solvers.inputs import Graph
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from netewas import arguments as check
 from netewas.errors import InputError
 from netewas.genes import adaptive, published, reducers
 from netewas.model.trait import Trait
-from netewas.record.run import METHODS
+from netewas.results.run import METHODS
 
 TESTS = ("mean", "variability")
 DEFAULT_THRESHOLD = 0.8

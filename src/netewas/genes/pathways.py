@@ -13,11 +13,11 @@ from netewas.arrays import Doubles, Floats, Indices
 from netewas.audit import Audit
 from netewas.genes.data import GeneData
 from netewas.genes.directions import pathway_columns
+from netewas.genes.prior.evidence import levels_of, log_multipliers
 from netewas.genes.scan import scan
 from netewas.model.algebra import orthonormal_basis
 from netewas.model.contrasts import Contrasts
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg
-from netewas.prior.evidence import levels_of, log_multipliers
 from netewas.sites.tables import ranked_table
 
 MIN_GENES = 3

@@ -12,9 +12,9 @@ from netewas.genes.layout import Block
 from netewas.genes.selection import Grid, Stability
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
-from netewas.resampling.selections import Selection
-from netewas.solvers.inputs import Features, Graph
-from netewas.solvers.network_fit import estimate_signs
+from netewas.model.resampling.selections import Selection
+from netewas.model.solvers.inputs import Features, Graph
+from netewas.model.solvers.network_fit import estimate_signs
 
 ALPHAS = (0.01, 0.05)
 

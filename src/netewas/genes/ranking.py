@@ -12,20 +12,20 @@ from netewas.genes import adaptive, directions, options, published, tables
 from netewas.genes.gene_scores import read_gene_scores
 from netewas.genes.layout import GeneLayout
 from netewas.genes.pathways import pathway_table
+from netewas.genes.result import GeneFindings, GeneRanking, GeneSettings
 from netewas.genes.selection import Grid
 from netewas.genes.testing import GeneTests
 from netewas.io import read_pathways
 from netewas.model.outcome import regression_name
 from netewas.model.p_values import inflation, n_called
-from netewas.record.run import GeneFindings, GeneSettings, RunRecord
-from netewas.resampling.selections import Convergence
-from netewas.resampling.splits import half_samples
-from netewas.results.types import GeneRanking
+from netewas.model.resampling.selections import Convergence
+from netewas.model.resampling.splits import half_samples
+from netewas.model.solvers.inputs import Graph
+from netewas.results.run import RunRecord
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.genotypes import genotype_like
 from netewas.sites.regions import region_table
 from netewas.sites.tables import listed_sites
-from netewas.solvers.inputs import Graph
 from netewas.study.network import Network, read_network
 from netewas.study.study import Study, check_study
 

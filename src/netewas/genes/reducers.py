@@ -8,9 +8,9 @@ from netewas.genes.components import combine, first_loadings
 from netewas.genes.layout import Block
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
+from netewas.model.solvers.inputs import Features
 from netewas.runtime.blocks import padded
 from netewas.runtime.interrupts import checkpoint
-from netewas.solvers.inputs import Features
 
 SUPERVISED = ("spc", "pls")
 REDUCERS = ("pc", "npc", "zpc", *SUPERVISED)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from netewas.arrays import Doubles, Indices
+from netewas.genes.result import StabilityFindings
 from netewas.model.outcome import Outcome
-from netewas.record.run import StabilityFindings
-from netewas.resampling import bounds
-from netewas.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.resampling import bounds
+from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.solvers.inputs import Features, Graph
+from netewas.model.solvers.network_fit import fit_network
 from netewas.runtime.parallel import run_tasks
-from netewas.solvers.inputs import Features, Graph
-from netewas.solvers.network_fit import fit_network
 
 # Shares of the largest useful penalty. A path ends early, once it has selected enough genes.
 LAMBDAS = np.geomspace(1, 0.02, 81)[1:]

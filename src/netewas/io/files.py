@@ -16,7 +16,7 @@ from xopen import xopen
 from netewas.audit import Audit, Origin, examples, file_sha256
 from netewas.errors import InputError
 from netewas.io.cells import label
-from netewas.resources.cache import Cached
+from netewas.io.resources.cache import Cached
 from netewas.runtime.limits import LIMITS, require_within
 from netewas.runtime.progress import progress_bar
 

@@ -9,8 +9,8 @@ import pandas as pd
 from netewas.audit import QuietAudit
 from netewas.errors import InputError
 from netewas.io.files import is_path
+from netewas.io.resources.catalog import ARRAYS, name_of
 from netewas.io.table import naming, open_table
-from netewas.resources.catalog import ARRAYS, name_of
 
 _UCSC_NAMES = {
     "ncbi36": "hg18",

@@ -20,11 +20,11 @@ from netewas.io.files import is_folder, is_path, open_file, reporting_damage
 from netewas.io.labelled import Matrix
 from netewas.io.matrix_layout import Layout, find_layout
 from netewas.io.positions import position_ids, read_positions
+from netewas.io.resources.geo import series_or_source
 from netewas.io.sample_files import read_folder
 from netewas.io.samples import series_samples
 from netewas.io.table import open_table
 from netewas.io.table_base import Batch, Table, is_numeric
-from netewas.resources.geo import series_or_source
 from netewas.runtime.limits import require_within
 from netewas.runtime.memory import allocate, is_mapped
 

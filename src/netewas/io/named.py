@@ -17,10 +17,10 @@ from netewas.io.annotation import (
     read_probe_list,
 )
 from netewas.io.cells import as_numpy, labels, positions
+from netewas.io.resources.cache import Cached, fetch
+from netewas.io.resources.catalog import ARRAYS, HGNC, HUMAN, name_of
+from netewas.io.resources.parsed import parsed
 from netewas.io.start_sites import read_start_sites
-from netewas.resources.cache import Cached, fetch
-from netewas.resources.catalog import ARRAYS, HGNC, HUMAN, name_of
-from netewas.resources.parsed import parsed
 
 
 def load_annotation(source: Any, gene_column: str | None, audit: Audit) -> pa.Table:

@@ -29,11 +29,11 @@ from netewas.io.delimited import TextTable
 from netewas.io.edge_lists import is_header, read_edge_list
 from netewas.io.edges import EdgeOptions, Edges, describe_weights, scored
 from netewas.io.files import is_path, open_file, reporting_damage
+from netewas.io.resources.cache import fetch
+from netewas.io.resources.catalog import name_of, string_files
+from netewas.io.resources.parsed import parsed
 from netewas.io.table import open_table
 from netewas.io.table_base import Table
-from netewas.resources.cache import fetch
-from netewas.resources.catalog import name_of, string_files
-from netewas.resources.parsed import parsed
 from netewas.runtime.limits import require_within
 
 _NODE_NAMES = ("symbol", "genesymbol", "displayname", "name", "sharedname", "label")

@@ -17,10 +17,10 @@ from netewas.io import gene_ids
 from netewas.io.cells import MISSING, as_numpy, encode, labels, matches
 from netewas.io.delimited import TextTable
 from netewas.io.named import load_symbols
+from netewas.io.resources.cache import fetch
+from netewas.io.resources.catalog import REACTOME, name_of
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
-from netewas.resources.cache import fetch
-from netewas.resources.catalog import REACTOME, name_of
 
 _SET = "pathway(name)?|(gene)?set|term|gsname"
 _MEMBER = "gene|(gene)?symbol"

@@ -9,11 +9,11 @@ from netewas.arrays import Doubles, Floats, Indices
 from netewas.model.algebra import centre_within
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
+from netewas.model.resampling.selections import Convergence
+from netewas.model.resampling.splits import folds
 from netewas.paths.gene_edges import GeneModel
 from netewas.paths.search import Search
 from netewas.paths.site_edges import THRESHOLDS, SiteModel
-from netewas.resampling.selections import Convergence
-from netewas.resampling.splits import folds
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import run_tasks
 

@@ -4,6 +4,9 @@ from typing import Any
 
 from netewas.audit import Audit
 from netewas.errors import InputError
+from netewas.model.resampling.selections import Convergence
+from netewas.model.resampling.splits import half_samples
+from netewas.model.solvers.inputs import Graph
 from netewas.paths import cross_validation, record, tables
 from netewas.paths.candidates import Candidates
 from netewas.paths.cis import CisPairs
@@ -11,17 +14,14 @@ from netewas.paths.edge_tests import EdgeTester
 from netewas.paths.gene_edges import gene_evidence
 from netewas.paths.options import Options
 from netewas.paths.pairs import AssayPair, expression_factors
+from netewas.paths.result import PathFindings
 from netewas.paths.search import Search, in_parallel, permute
 from netewas.paths.significance import CIS_SHARES, TRANS_SHARES, PathTests
 from netewas.paths.site_ranking import spread_evidence
-from netewas.record.run import RunRecord
-from netewas.resampling.selections import Convergence
-from netewas.resampling.splits import half_samples
-from netewas.results.types import PathFindings
+from netewas.results.run import RunRecord
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.adjustment import FactorAdjustment
 from netewas.sites.testing import AssayTests
-from netewas.solvers.inputs import Graph
 from netewas.study.network import Network, read_network
 from netewas.study.study import Study, check_study
 

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from netewas.arrays import Doubles, Floats, Indices
+from netewas.genes.prior.evidence import Evidence
+from netewas.genes.prior.learning import GenePrior
+from netewas.genes.result import SourceName
 from netewas.model.associations import Associations
 from netewas.model.cox import method_for
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
 from netewas.model.p_values import benjamini_hochberg, n_called, normal_log_p
+from netewas.model.resampling.bounds import size_for_bound
+from netewas.model.resampling.selections import Convergence, Selection
+from netewas.model.solvers.inputs import Features, Graph
+from netewas.model.solvers.network_fit import NetworkFit, estimate_signs, fit_network
 from netewas.paths.options import Options
 from netewas.paths.pairs import expression_factors
-from netewas.prior.evidence import Evidence
-from netewas.prior.learning import GenePrior
-from netewas.record.run import SourceName
-from netewas.resampling.bounds import size_for_bound
-from netewas.resampling.selections import Convergence, Selection
 from netewas.runtime.interrupts import checkpoint
 from netewas.sites.adjustment import FactorAdjustment
 from netewas.sites.testing import AssayTests
-from netewas.solvers.inputs import Features, Graph
-from netewas.solvers.network_fit import NetworkFit, estimate_signs, fit_network
 from netewas.study.study import Study
 
 #: Shares of the largest useful penalty, among which a fit of the target size is sought.

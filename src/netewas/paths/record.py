@@ -9,15 +9,15 @@ import numpy as np
 from netewas.audit import Audit
 from netewas.model.outcome import regression_name
 from netewas.model.p_values import n_called
+from netewas.model.resampling.bounds import meinshausen_buehlmann
 from netewas.paths.candidates import Candidates
 from netewas.paths.cis import CisPairs
 from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
 from netewas.paths.pairs import AssayPair
+from netewas.paths.result import CisCounts, PathCounts, PathSettings, Penalties
 from netewas.paths.search import GeneScores, Search, SiteScores
 from netewas.paths.site_edges import ROW_SHARE
-from netewas.record.run import CisCounts, PathCounts, PathSettings, Penalties
-from netewas.resampling.bounds import meinshausen_buehlmann
 from netewas.study.network import Network
 
 

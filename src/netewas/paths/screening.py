@@ -10,10 +10,10 @@ from netewas._kernels import _screening
 from netewas.arguments import check_integer
 from netewas.arrays import CInts, Floats, Indices
 from netewas.model.design import Design
+from netewas.model.solvers.sparse_group import as_regression
 from netewas.model.trait import TwoClasses
 from netewas.runtime.interrupts import checkpoint
 from netewas.runtime.memory import aligned_empty
-from netewas.solvers.sparse_group import as_regression
 
 # A block's products stay in the cache until they have been read.
 BLOCK_SITES = 2048

@@ -8,15 +8,15 @@ import numpy as np
 
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.model.p_values import normal_log_p
+from netewas.model.resampling.selections import Convergence, SelectionCounts
+from netewas.model.resampling.splits import permutation
+from netewas.model.solvers.inputs import Graph
 from netewas.paths.edge_tests import EdgeTester
 from netewas.paths.gene_edges import GeneEvidence, GeneModel, target_size
 from netewas.paths.options import Options
 from netewas.paths.significance import ELIGIBLE_Q, PathTests
 from netewas.paths.site_edges import SiteModel
-from netewas.resampling.selections import Convergence, SelectionCounts
-from netewas.resampling.splits import permutation
 from netewas.runtime.parallel import run_tasks
-from netewas.solvers.inputs import Graph
 
 #: A gene leads if this share of the half-samples selects it, or if its q-value is eligible.
 LEADING_SCORE = 0.1

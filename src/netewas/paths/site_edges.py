@@ -8,10 +8,10 @@ from scipy import special
 from netewas.arrays import Floats, Indices
 from netewas.model.algebra import pair_products
 from netewas.model.design import Design
+from netewas.model.resampling.bounds import size_for_bound
+from netewas.model.resampling.selections import Convergence, Selection
+from netewas.model.solvers.sparse_group_sweeps import Pattern, RowSweeps, Shrinkage
 from netewas.paths.screening import strongest_sites
-from netewas.resampling.bounds import size_for_bound
-from netewas.resampling.selections import Convergence, Selection
-from netewas.solvers.sparse_group_sweeps import Pattern, RowSweeps, Shrinkage
 
 #: In units of correlation: a few thousandths of a usual threshold.
 TOLERANCE = 5e-4

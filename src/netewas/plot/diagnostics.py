@@ -13,7 +13,7 @@ from netewas.arguments import check_choice, check_integer
 from netewas.errors import InputError
 from netewas.model.p_values import SMALLEST_P, inflation, z_of_log_p
 from netewas.plot import style
-from netewas.record.tables import GeneTables, Tables, has_values
+from netewas.results.tables import GeneTables, Tables, has_values
 
 N_QQ_POINTS = 400
 FEWEST_IN_BIN = 20

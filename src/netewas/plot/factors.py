@@ -13,7 +13,7 @@ from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.plot import style
 from netewas.plot.samples import strips
-from netewas.record.tables import Tables
+from netewas.results.tables import Tables
 from netewas.study.covariates import covariate_columns
 from netewas.study.sample_columns import has_value
 from netewas.study.study import Study

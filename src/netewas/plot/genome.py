@@ -11,8 +11,8 @@ from netewas.arguments import check_integer
 from netewas.errors import InputError
 from netewas.model.p_values import SMALLEST_P
 from netewas.plot import style
-from netewas.record.effects import SCALE_NAMES, EffectTerms, mean_columns
-from netewas.record.tables import GeneTables, PathTables, Tables, chromosome_names, has_values
+from netewas.results.effects import SCALE_NAMES, EffectTerms, mean_columns
+from netewas.results.tables import GeneTables, PathTables, Tables, chromosome_names, has_values
 
 # Of the points that fall into one cell of this grid only one is drawn, since it covers the rest.
 GRID = (900, 350)

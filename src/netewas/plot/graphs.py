@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from netewas.arguments import check_integer
 from netewas.arrays import Doubles
 from netewas.plot import style
-from netewas.record.tables import GeneTables, PathTables, has_values
+from netewas.results.tables import GeneTables, PathTables, has_values
 
 # A label is wide, so the grid that holds the labels has more rows than columns.
 CELL_ASPECT = 2.2

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from netewas.arguments import check_integer
 from netewas.errors import InputError
 from netewas.plot import style
-from netewas.record.tables import GeneTables, Tables, has_values
+from netewas.results.tables import GeneTables, Tables, has_values
 
 LINE_STYLES = ("-", "--", ":", "-.")
 

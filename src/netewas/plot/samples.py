@@ -16,8 +16,8 @@ from netewas.model.algebra import principal_axes
 from netewas.model.linear import LinearTest
 from netewas.model.other_traits import Number, Survival
 from netewas.plot import style
-from netewas.record.effects import SCALE_NAMES
-from netewas.record.tables import GeneTables, Tables
+from netewas.results.effects import SCALE_NAMES
+from netewas.results.tables import GeneTables, Tables
 from netewas.study.study import Study
 
 N_PCA_CPGS = 10_000

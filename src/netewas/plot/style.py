@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from netewas.errors import InputError
-from netewas.record.effects import EffectTerms
-from netewas.record.tables import PathTables, Tables, has_values
+from netewas.results.effects import EffectTerms
+from netewas.results.tables import PathTables, Tables, has_values
 from netewas.study.study import Study
 
 # One colour has one meaning. Of a finding: the effect is positive, negative or without a sign.

@@ -2,15 +2,15 @@
 
 import math
 
-from netewas.record.run import (
+from netewas.report.prior import prior_sentences
+from netewas.report.wording import counted, listed, sentence_case
+from netewas.results.run import (
     GeneFindings,
     PathCounts,
     PathSettings,
     StabilityFindings,
 )
-from netewas.record.tables import GeneTables, PathTables, Tables
-from netewas.report.prior import prior_sentences
-from netewas.report.wording import counted, listed, sentence_case
+from netewas.results.tables import GeneTables, PathTables, Tables
 
 # Outside this range, a sentence says how to read λ.
 LOW_INFLATION, HIGH_INFLATION = 0.8, 1.2

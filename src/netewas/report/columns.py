@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from netewas.model.other_traits import Number
-from netewas.record.effects import SCALE_NAMES, EffectTerms, mean_columns
-from netewas.record.run import RunRecord
-from netewas.record.tables import PathTables, Tables
+from netewas.results.effects import SCALE_NAMES, EffectTerms, mean_columns
+from netewas.results.run import RunRecord
+from netewas.results.tables import PathTables, Tables
 
 
 class Column(NamedTuple):

@@ -18,11 +18,11 @@ from netewas.errors import InputError
 from netewas.model.other_traits import Groups, Number, Survival
 from netewas.model.trait import TwoClasses
 from netewas.plot import graphs
-from netewas.record.effects import EffectTerms, mean_columns
-from netewas.record.run import GeneSettings
-from netewas.record.tables import GeneTables, PathTables, Tables, has_values
 from netewas.report.findings import region_name
 from netewas.report.wording import counted, listed
+from netewas.results.effects import EffectTerms, mean_columns
+from netewas.results.run import GeneSettings
+from netewas.results.tables import GeneTables, PathTables, Tables, has_values
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from netewas.model.other_traits import Groups, Number, Survival
-from netewas.record.effects import EffectTerms, mean_columns, wald_interval
-from netewas.record.run import CisCounts, FactorFindings, GeneFindings, GeneSettings, PathSettings
-from netewas.record.tables import GeneTables, PathTables, has_values
 from netewas.report.wording import at_rate, counted, listed, rounded, sentence_case
+from netewas.results.effects import EffectTerms, mean_columns, wald_interval
+from netewas.results.run import CisCounts, FactorFindings, GeneFindings, GeneSettings, PathSettings
+from netewas.results.tables import GeneTables, PathTables, has_values
 
 N_MAIN_LEADERS, N_OTHER_LEADERS = 5, 3
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 
-from netewas.record.effects import EffectTerms, wald_interval
-from netewas.record.tables import PathTables, Tables, chromosome_names, has_values
 from netewas.report.columns import Column, described
 from netewas.report.wording import rounded
+from netewas.results.effects import EffectTerms, wald_interval
+from netewas.results.tables import PathTables, Tables, chromosome_names, has_values
 
 ROWS_ON_PAGE = 15
 COMPACT: dict[str, Any] = {"separators": (",", ":")}

@@ -8,13 +8,13 @@ import jinja2
 
 from netewas.model import factors, linear, other_traits
 from netewas.model.trait import TwoClasses
-from netewas.record.effects import EffectTerms
-from netewas.record.tables import PathTables, Tables
 from netewas.report import listing, summary, wording
 from netewas.report.checks import checks
 from netewas.report.findings import findings
 from netewas.report.prior import held_out_methods
 from netewas.report.references import Citations
+from netewas.results.effects import EffectTerms
+from netewas.results.tables import PathTables, Tables
 
 
 def full_report(result: Tables) -> str:

@@ -1,7 +1,7 @@
 """What the network and the other sources of the prior did, in sentences."""
 
-from netewas.record.run import NetworkFindings, Source, SourceName
 from netewas.report.wording import counted, sentence_case
+from netewas.results.run import NetworkFindings, Source, SourceName
 
 PHRASES: dict[SourceName, str] = {
     "network": "the network",

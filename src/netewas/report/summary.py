@@ -6,12 +6,12 @@ import pandas as pd
 
 from netewas.model.other_traits import Groups, Survival
 from netewas.model.trait import TwoClasses
-from netewas.record.run import GeneFindings, GeneSettings, PathCounts, PathSettings, StudyRecord
-from netewas.record.tables import PathTables, Tables
 from netewas.report.checks import checks
 from netewas.report.findings import findings
 from netewas.report.listing import formatted
 from netewas.report.wording import counted, listed, sentence_case
+from netewas.results.run import GeneFindings, GeneSettings, PathCounts, PathSettings, StudyRecord
+from netewas.results.tables import PathTables, Tables
 
 N_ROWS = 10
 KEY_COLUMNS = {

@@ -8,7 +8,7 @@ from netewas.audit import file_sha256
 from netewas.errors import InputError
 from netewas.io.output_folder import Folder, as_folder
 from netewas.io.tsv import read_tsv
-from netewas.record import run
+from netewas.results import run
 from netewas.results.saving import read_record
 from netewas.results.types import GeneRanking, PathFindings
 

@@ -10,11 +10,11 @@ import pandas as pd
 from netewas.audit import Audit
 from netewas.io.output_folder import Folder, as_folder, writing
 from netewas.io.tsv import write_tsv
-from netewas.record.effects import EffectTerms
-from netewas.record.run import RunRecord, StudyRecord
 from netewas.report.listing import formatted
 from netewas.report.summary import N_ROWS, covariates
 from netewas.report.wording import at_rate, counted, listed
+from netewas.results.effects import EffectTerms
+from netewas.results.run import RunRecord, StudyRecord
 
 SUMMARY = "replication.txt"
 KEY_COLUMNS = {

@@ -13,8 +13,8 @@ from netewas.audit import Audit, file_sha256
 from netewas.errors import InputError
 from netewas.io.output_folder import Folder, as_folder, writing
 from netewas.io.tsv import write_tsv
-from netewas.record.tables import GeneTables, PathTables, Tables
 from netewas.report.page import full_report
+from netewas.results.tables import GeneTables, PathTables, Tables
 
 FORMAT_VERSION = 2
 N_IN_SUBNETWORK = 200

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from netewas.io.output_folder import Folder
-from netewas.record.tables import GeneTables, PathTables, Tables
 from netewas.report import page, summary
 from netewas.results.saving import save
+from netewas.results.tables import GeneTables, PathTables, Tables
 
 
 class Result(Tables):

@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from netewas.arguments import check_number
 from netewas.arrays import Doubles
+from netewas.model.solvers.logistic import logistic_path
+from netewas.model.solvers.network_fit import MAX_SWEEPS
 from netewas.sklearn.binary import FLOATS, adjacency_of, validate_classes
-from netewas.solvers.logistic import logistic_path
-from netewas.solvers.network_fit import MAX_SWEEPS
 
 # Steps from the empty fit down to the wanted one, each of which starts the next.
 WARM_STARTS = 10

@@ -22,14 +22,14 @@ from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
+from netewas.model.resampling.bounds import meinshausen_buehlmann
+from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.resampling.splits import half_samples
+from netewas.model.solvers.inputs import Features, Graph
+from netewas.model.solvers.network_fit import estimate_signs, fit_network
 from netewas.model.trait import TwoClasses
-from netewas.resampling.bounds import meinshausen_buehlmann
-from netewas.resampling.selections import Convergence, Selection, SelectionCounts
-from netewas.resampling.splits import half_samples
 from netewas.runtime.parallel import run_tasks
 from netewas.sklearn.binary import adjacency_of, validate_classes
-from netewas.solvers.inputs import Features, Graph
-from netewas.solvers.network_fit import estimate_signs, fit_network
 
 LAMBDA_SHARES = np.geomspace(1, 0.01, 100)
 

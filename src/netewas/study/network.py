@@ -18,7 +18,7 @@ from netewas.io.cells import as_index, encode, labels, matches
 from netewas.io.edges import EdgeOptions, Edges
 from netewas.io.named import load_symbols
 from netewas.io.networks import read_edges
-from netewas.resources.catalog import HUMAN, name_of
+from netewas.io.resources.catalog import HUMAN, name_of
 from netewas.runtime.limits import require_within
 
 

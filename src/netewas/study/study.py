@@ -21,10 +21,10 @@ from netewas.io.gene_positions import read_gene_positions
 from netewas.io.genome_build import genome_build_of
 from netewas.io.matrix import read_matrix
 from netewas.io.named import is_human_array, load_annotation, load_start_sites, load_symbols
+from netewas.io.resources.catalog import organism_of
 from netewas.io.samples import read_sample_map, read_samples
 from netewas.model.gaps import fill_gaps
 from netewas.model.trait import Trait
-from netewas.resources.catalog import organism_of
 from netewas.study import features, sample_columns, scales, sequencing
 from netewas.study.annotation import in_regions, join_annotation, locate_probes
 from netewas.study.assay import Assay

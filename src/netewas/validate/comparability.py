@@ -3,7 +3,7 @@
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.model.other_traits import Groups, Number
-from netewas.record.run import RunRecord, StudyRecord
+from netewas.results.run import RunRecord, StudyRecord
 from netewas.study.sample_columns import fold
 from netewas.study.scales import FULL_METHYLATION
 

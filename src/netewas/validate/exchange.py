@@ -8,7 +8,7 @@ import pandas as pd
 
 from netewas.arguments import check_integer, check_seed
 from netewas.errors import InputError
-from netewas.resampling.splits import permutation
+from netewas.model.resampling.splits import permutation
 from netewas.study.study import Study, check_study
 from netewas.validate.rankings import as_scores, direction, main_table
 

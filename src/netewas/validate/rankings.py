@@ -10,9 +10,11 @@ import pandas as pd
 from netewas.arrays import Indices
 from netewas.audit import examples
 from netewas.errors import InputError
+from netewas.genes.result import GeneRanking
 from netewas.io.cells import as_index
 from netewas.io.table import read_table
-from netewas.results.types import GeneRanking, PathFindings, Result
+from netewas.paths.result import PathFindings
+from netewas.results.types import Result
 
 logger = logging.getLogger(__name__)
 

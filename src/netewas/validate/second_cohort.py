@@ -9,16 +9,17 @@ from netewas.arguments import check_integer
 from netewas.arrays import Doubles, Indices
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
+from netewas.genes.result import GeneRanking
 from netewas.model.associations import Associations
 from netewas.model.design import Design
 from netewas.model.mediation import indirect_effects
 from netewas.model.meta_analysis import inverse_variance
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, t_log_p, two_sided_p
 from netewas.paths.pairs import AssayPair, expression_factors
-from netewas.record.effects import EffectTerms
-from netewas.record.run import FactorFindings, RivalSettings, StudyRecord
+from netewas.paths.result import PathFindings
+from netewas.results.effects import EffectTerms
 from netewas.results.replication import Replication
-from netewas.results.types import GeneRanking, PathFindings
+from netewas.results.run import FactorFindings, RivalSettings, StudyRecord
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.adjustment import FactorAdjustment
 from netewas.sites.testing import AssayTests

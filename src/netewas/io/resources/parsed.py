@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import feather
 
 from netewas.audit import Audit, QuietAudit
-from netewas.resources.cache import Cached, cache_folder, partial_folder, publish
+from netewas.io.resources.cache import Cached, cache_folder, partial_folder, publish
 
 # Raise it when a reader changes what it makes of these files within one version of netewas.
 _READERS_VERSION = 1

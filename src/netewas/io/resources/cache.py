@@ -17,8 +17,8 @@ import platformdirs
 
 from netewas.audit import Origin, file_sha256
 from netewas.errors import InputError
-from netewas.resources.catalog import Remote
-from netewas.resources.download import (
+from netewas.io.resources.catalog import Remote
+from netewas.io.resources.download import (
     DamagedError,
     DownloadError,
     NotFoundError,

@@ -13,8 +13,8 @@ from scipy import optimize, special
 
 from netewas._kernels import _prior
 from netewas.arrays import Doubles, Floats, Singles
-from netewas.prior.evidence import TwoGroups, levels_of
-from netewas.solvers.inputs import Graph
+from netewas.genes.prior.evidence import TwoGroups, levels_of
+from netewas.model.solvers.inputs import Graph
 
 # These constants were chosen on the simulations of benchmarks/gene_recovery.py.
 # Evidence spreads along this many edges. Shorter paths added nothing to it and to the modules.

@@ -5,8 +5,8 @@ from scipy import linalg
 
 from netewas._kernels import _sparse_group
 from netewas.arrays import Floats
+from netewas.model.solvers.sparse_group_sweeps import BLOCK_ENTRIES, Pattern, Shrinkage
 from netewas.runtime.interrupts import checkpoint
-from netewas.solvers.sparse_group_sweeps import BLOCK_ENTRIES, Pattern, Shrinkage
 
 # The fixed-point equation costs as much to check as an iteration does.
 ITERATIONS_BETWEEN_CHECKS = 10

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from netewas.audit import Audit
-from netewas.resampling.selections import Convergence
+from netewas.model.resampling.selections import Convergence
 from netewas.study.network import NetworkOptions
 from netewas.study.study import Study, StudyOptions
 

@@ -18,10 +18,10 @@ from netewas.arguments import (
 )
 from netewas.arrays import Floats
 from netewas.errors import ConvergenceWarning, InputError
+from netewas.model.solvers.sparse_group_admm import ncadmm
+from netewas.model.solvers.sparse_group_sweeps import MAX_SWEEPS, Pattern, RowSweeps, Shrinkage
 from netewas.runtime.blocks import padded_width
 from netewas.runtime.parallel import count_threads
-from netewas.solvers.sparse_group_admm import ncadmm
-from netewas.solvers.sparse_group_sweeps import MAX_SWEEPS, Pattern, RowSweeps, Shrinkage
 
 SOLVERS = ("sweeps", "admm")
 # At an exponent this low the shrinkage is hard thresholding in all but name.

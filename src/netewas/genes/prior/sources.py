@@ -12,7 +12,7 @@ from scipy import sparse, stats
 
 from netewas.arrays import Doubles, Floats, Singles
 from netewas.model.algebra import orthonormal_basis, pair_products, principal_axes
-from netewas.solvers.inputs import Graph
+from netewas.model.solvers.inputs import Graph
 
 #: From the statistics, and the split's directions (versions × samples × k), to shifts.
 Predictor = Callable[[Singles, Singles], Floats]

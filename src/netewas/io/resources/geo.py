@@ -7,9 +7,9 @@ from typing import Any
 
 from netewas.audit import Audit
 from netewas.errors import InputError
-from netewas.resources.cache import AbsentError, fetch, fetch_text
-from netewas.resources.catalog import ARRAYS, name_of, series_file
-from netewas.resources.download import DownloadError, located
+from netewas.io.resources.cache import AbsentError, fetch, fetch_text
+from netewas.io.resources.catalog import ARRAYS, name_of, series_file
+from netewas.io.resources.download import DownloadError, located
 
 
 def series_or_source(source: Any, audit: Audit) -> Any:

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from netewas.arrays import Doubles, Floats, Indices, Singles
+from netewas.genes.prior.sources import Predictor
+from netewas.genes.result import Source, SourceName
 from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
-from netewas.prior.sources import Predictor
-from netewas.record.run import Source, SourceName
-from netewas.resampling.splits import folds
+from netewas.model.resampling.splits import folds
 from netewas.runtime.blocks import row_blocks
 
 # These were chosen on 16 real contrasts, with other seeds than benchmarks/real/replication.py's.

@@ -9,7 +9,7 @@ from scipy import special
 
 from netewas.model.other_traits import Groups, Number, Survival
 from netewas.model.trait import TwoClasses
-from netewas.record.run import GeneSettings, RunRecord, StudyRecord
+from netewas.results.run import GeneSettings, RunRecord, StudyRecord
 
 Z_95 = float(special.ndtri(0.975))
 SCALE_NAMES = {"beta": "beta value", "percent": "%", "counts": "counts", "as-given": "as given"}

@@ -11,7 +11,7 @@ from netewas.arrays import Doubles
 from netewas.audit import Audit
 from netewas.io.cells import as_numpy, labels
 from netewas.io.positions import standard_chromosomes
-from netewas.record.run import RunRecord
+from netewas.results.run import RunRecord
 from netewas.study.study import Study
 
 

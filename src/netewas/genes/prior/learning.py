@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 
 from netewas.arrays import Doubles, Floats, Indices, Singles
+from netewas.genes.prior import sources
+from netewas.genes.prior.cross_fitted import NetworkPrior, network_prior
+from netewas.genes.prior.evidence import Evidence
+from netewas.genes.prior.held_out import HeldOut
+from netewas.genes.result import NetworkFindings, SourceName
 from netewas.model.design import Design
 from netewas.model.factors import HiddenFactors
 from netewas.model.linear import LinearTest
-from netewas.prior import sources
-from netewas.prior.cross_fitted import NetworkPrior, network_prior
-from netewas.prior.evidence import Evidence
-from netewas.prior.held_out import HeldOut
-from netewas.record.run import NetworkFindings, SourceName
-from netewas.solvers.inputs import Graph
+from netewas.model.solvers.inputs import Graph
 
 # In the fits, the L1 penalty falls by this share for each unit of prior log-odds, within bounds.
 # They were chosen on the simulations of benchmarks/gene_recovery.py.

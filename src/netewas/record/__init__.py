@@ -1,1 +1,0 @@
-"""The data of a result: its tables and the typed record of its run."""
