@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 from netewas._kernels import _prior
-from netewas.genes.prior.cross_fitted import PriorModel
+from netewas.genes.prior import cross_fitted
 from netewas.genes.prior.evidence import Z_OF_LEVEL, Evidence, TwoGroups, levels_of
 from netewas.model.solvers.inputs import Graph
 from netewas.runtime.blocks import padded
@@ -76,14 +76,20 @@ def test_kernels_match_numpy(seed):
 
 
 @pytest.mark.parametrize("gene", [0, 5, 700])
-def test_a_genes_own_evidence_reaches_its_neighbours_priors_but_not_its_own(gene):
+def test_a_genes_own_evidence_reaches_its_neighbours_priors_but_not_its_own(gene, monkeypatch):
     rng = np.random.default_rng(gene)
     graph = random_graph(0, 3000)
-    model, rows = PriorModel.of(graph), unit_rows(rng, 3000)
+    rows = unit_rows(rng, 3000)
     z, costs = rng.normal(size=3000) + 4 * (rng.random(3000) < 0.05), np.zeros(3000, np.float32)
-    designs = []
+    designs, predictors = [], cross_fitted._predictors
+
+    def recorded(*arguments):
+        designs.append(predictors(*arguments))
+        return designs[-1]
+
+    monkeypatch.setattr(cross_fitted, "_predictors", recorded)
     for z[gene] in (0, 7):
-        designs.append(model.regression(rows, z, costs, 38).design)
+        cross_fitted.network_prior(graph, rows, z, costs, 38, signed=True)
     gain = designs[1] - designs[0]
     assert gain[:, gene].max() < 0.005
     assert gain[:, graph.indices[graph.indptr[gene] : graph.indptr[gene + 1]]].max() > 0.05

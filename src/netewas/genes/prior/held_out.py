@@ -1,17 +1,17 @@
 """Weighs each predictor by how well one half-sample's leading genes hold in the other half."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from netewas.arrays import Doubles, Floats, Indices, Singles
-from netewas.genes.prior.sources import Predictor
+from netewas.arrays import Doubles, Floats, Indices
+from netewas.genes.prior import sources
 from netewas.genes.result import Source, SourceName
 from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
 from netewas.model.resampling.splits import folds
+from netewas.model.solvers.inputs import Graph
 from netewas.runtime.blocks import row_blocks
 
 # These were chosen on 16 real contrasts, with other seeds than benchmarks/real/replication.py's.
@@ -28,14 +28,8 @@ MIN_GENES = 4 * FEWEST_TOP
 LEAST_SIGNAL = 0.4
 #: The share by which a source must raise that mean. Correlated features raise it a little even
 #: where they add nothing on all samples, because they average out a half-sample's noise.
-MARGINS: dict[SourceName, float] = {
-    "network": 0.03,
-    "correlation": 0.045,
-    "mean and variance": 0.02,
-    "region": 0.03,
-    "gene scores": 0.015,
-}
-#: All samples need less help than a half does, and get this share of its weight.
+MARGINS: dict[SourceName, float] = {"network": 0.03, "correlation": 0.045, "gene scores": 0.015}
+#: Weights tuned on half-samples are shrunk by this factor before they are used on all samples.
 WEIGHT_ON_ALL = 0.35
 # A half-sample's variances are shrunk towards those of all samples with this many df.
 PRIOR_DF = 4
@@ -47,53 +41,53 @@ class HeldOut:
     shifts: Doubles
     sources: list[Source]
 
-    @classmethod
-    def of(
-        cls,
-        design: Design,
-        features: Floats,
-        predictors: Mapping[SourceName, Callable[[Singles], Predictor]],
-        seed: int,
-    ) -> Self:
-        """``features`` must not depend on the trait. Each predictor is made from their residuals.
 
-        The sources are tried in turn, each beside those that were kept before it.
-        """
-        shifts, n_top = np.zeros(len(features)), max(round(TOP_SHARE * len(features)), FEWEST_TOP)
-        if len(features) < MIN_GENES:
-            return cls(shifts, [])
-        statistics, left_out = _statistics(design, features, seed)
-        halves, others = statistics[1:], statistics[1:][np.arange(2 * N_SPLITS) ^ 1]
-        scores = np.linalg.norm(halves, axis=2)
-        again = np.einsum("vga,vga->vg", halves, others) / scores.clip(1e-9)
-        cut = -round(HOLDING_RANGE * n_top)
-        holds = (
-            again >= np.partition(scores[np.arange(2 * N_SPLITS) ^ 1], cut, axis=1)[:, cut, None]
-        )
+def weigh_sources(
+    design: Design, features: Floats, graph: Graph, gene_scores: Floats | None, seed: int
+) -> HeldOut:
+    """Try the sources in turn, each beside those kept. ``features`` must not read the trait."""
+    shifts, n_top = np.zeros(len(features)), max(round(TOP_SHARE * len(features)), FEWEST_TOP)
+    if len(features) < MIN_GENES:
+        return HeldOut(shifts, [])
+    statistics = _split_statistics(design, features, seed)
+    predictors: dict[SourceName, Callable[[Floats], Floats]] = {}
+    if len(graph.indices):
+        predictors["network"] = lambda rows: sources.from_linked_genes(statistics, rows, graph)
+    predictors["correlation"] = lambda rows: sources.from_correlated_genes(
+        statistics, rows, design.df
+    )
+    if gene_scores is not None:
+        predictors["gene scores"] = lambda _: sources.from_gene_scores(statistics, gene_scores)
 
-        def judge(scores: Floats) -> tuple[float, float]:
-            top: Indices = np.argpartition(scores, -n_top, axis=1)[:, -n_top:]
-            mean, share = (np.take_along_axis(of, top, 1).mean() for of in (again, holds))
-            return float(mean), float(share)
+    halves, other_half = statistics.values[1:], np.arange(2 * N_SPLITS) ^ 1
+    scores = np.linalg.norm(halves, axis=2)
+    again = np.einsum("vga,vga->vg", halves, halves[other_half]) / scores.clip(1e-9)
+    cut = -round(HOLDING_RANGE * n_top)
+    holds = again >= np.partition(scores[other_half], cut, axis=1)[:, cut, None]
 
-        before, sources = judge(scores), []
-        if before[0] < LEAST_SIGNAL:
-            return cls(shifts, [Source(name, 0.0, None, before[1]) for name in predictors])
-        residuals = design.given_trait.standardized(features)[0]
-        for name, make in predictors.items():
-            predicted = make(residuals)(statistics, left_out)
-            after, weight = max((judge(scores + w * predicted[1:]), w) for w in WEIGHTS)
-            # The mean alone can rise while a few strong genes are pushed out of the list.
-            helps = after[0] > (1 + MARGINS[name]) * before[0] and after[1] > before[1]
-            sources.append(Source(name, helps * WEIGHT_ON_ALL * weight, after[1], before[1]))
-            if helps:
-                scores, before = scores + weight * predicted[1:], after
-                shifts += WEIGHT_ON_ALL * weight * predicted[0]
-        return cls(shifts, sources)
+    def replication(scores: Floats) -> tuple[float, float]:
+        """The leading genes' mean statistic in the other half, and the share that hold there."""
+        top: Indices = np.argpartition(scores, -n_top, axis=1)[:, -n_top:]
+        mean, share = (np.take_along_axis(table, top, 1).mean() for table in (again, holds))
+        return float(mean), float(share)
+
+    before, weighed = replication(scores), []
+    if before[0] < LEAST_SIGNAL:
+        return HeldOut(shifts, [Source(name, 0.0, None, before[1]) for name in predictors])
+    residuals = design.given_trait.standardized(features)[0]
+    for name, predict in predictors.items():
+        predicted = predict(residuals)
+        after, weight = max((replication(scores + w * predicted[1:]), w) for w in WEIGHTS)
+        # The mean alone can rise while a few strong genes are pushed out of the list.
+        helps = after[0] > (1 + MARGINS[name]) * before[0] and after[1] > before[1]
+        weighed.append(Source(name, WEIGHT_ON_ALL * weight if helps else 0.0, after[1], before[1]))
+        if helps:
+            scores, before = scores + weight * predicted[1:], after
+            shifts += WEIGHT_ON_ALL * weight * predicted[0]
+    return HeldOut(shifts, weighed)
 
 
-def _statistics(design: Design, features: Floats, seed: int) -> tuple[Singles, Singles]:
-    """For all samples and then each half: the genes' statistics, and the split's directions."""
+def _split_statistics(design: Design, features: Floats, seed: int) -> sources.SplitStatistics:
     parts = (
         folds(design, 2, np.random.default_rng([seed, 2**32 + 1, split]))
         for split in range(N_SPLITS)
@@ -115,4 +109,4 @@ def _statistics(design: Design, features: Floats, seed: int) -> tuple[Singles, S
     differences = (directions[1::2] - directions[2::2]).reshape(-1, design.n_samples)
     unit = design.given_trait.standardized(differences)[0][:, : design.n_samples]
     left_out = unit.reshape(N_SPLITS, -1, design.n_samples).repeat(2, axis=0).mT
-    return statistics, np.concatenate([0 * left_out[:1], left_out])
+    return sources.SplitStatistics(statistics, np.concatenate([0 * left_out[:1], left_out]))

@@ -1,17 +1,16 @@
 """A prior for genes: weights for their q-values, and a score for their ranks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy import special
 
-from netewas.arrays import Doubles, Floats, Indices, Singles
-from netewas.genes.prior import sources
+from netewas.arrays import Doubles, Floats, Indices
 from netewas.genes.prior.cross_fitted import NetworkPrior, network_prior
 from netewas.genes.prior.evidence import Evidence
-from netewas.genes.prior.held_out import HeldOut
+from netewas.genes.prior.held_out import HeldOut, weigh_sources
 from netewas.genes.result import NetworkFindings, SourceName
 from netewas.model.design import Design
 from netewas.model.factors import HiddenFactors
@@ -21,6 +20,8 @@ from netewas.model.solvers.inputs import Graph
 # In the fits, the L1 penalty falls by this share for each unit of prior log-odds, within bounds.
 # They were chosen on the simulations of benchmarks/gene_recovery.py.
 PENALTY_SLOPE, PENALTY_RANGE = 0.17, (0.2, 2.0)
+# The q-values' weights are proportional to this power of the prior probability.
+TEST_WEIGHT_POWER = 0.75
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,11 @@ class GenePrior:
         seed: int,
     ) -> Self:
         """``tested``, genes × samples, gave the evidence. ``features`` never read the trait."""
-        predictors: dict[SourceName, Callable[[Singles], sources.Predictor]] = {}
         cross_fitted = None
         if len(graph.indices):
-            predictors["network"] = partial(sources.linked_genes, graph)
             cross_fitted = _given_factors(design, features, tested, evidence, graph)
-        predictors["correlation"] = partial(sources.correlated_features, df=design.df)
-        for name, columns in covariates.items():
-            predictors[name] = partial(lambda own, _: sources.smooth_in(*own), columns)
-        return cls(cross_fitted, HeldOut.of(design, features, predictors, seed))
+        (gene_scores,) = covariates.get("gene scores", [None])
+        return cls(cross_fitted, weigh_sources(design, features, graph, gene_scores, seed))
 
     @property
     def log_odds(self) -> Doubles | None:
@@ -65,10 +62,10 @@ class GenePrior:
     @property
     def weights(self) -> Doubles:
         """Of mean 1, for Benjamini–Hochberg."""
-        prior = self.cross_fitted
-        return (
-            prior.test_weights() if prior and prior.helped else np.ones(len(self.held_out.shifts))
-        )
+        if self.log_odds is None:
+            return np.ones(len(self.held_out.shifts))
+        weights = special.expit(self.log_odds) ** TEST_WEIGHT_POWER
+        return weights / weights.mean()
 
     @property
     def penalty_weights(self) -> Doubles | None:
@@ -95,7 +92,7 @@ class GenePrior:
 def _given_factors(
     design: Design, features: Floats, tested: Floats, evidence: Evidence, graph: Graph
 ) -> NetworkPrior:
-    """Factors that were left in link most genes, and must not pass for the network's doing."""
+    """Hidden factors correlate most genes, so this part adjusts for them if the tests do not."""
     z = evidence.z
     if not design.has_factors and (factors := HiddenFactors.of(design, features, None).scores).size:
         design = design.with_covariates(factors)
