@@ -111,9 +111,9 @@ def test_both_solvers_respect_a_pattern_and_agree():
 def test_covariance_updates_reach_the_solution_of_residual_updates(tol, monkeypatch):
     X, Y = problem(120, 400, 30, correlation=0.6)
     allowed = np.random.default_rng(1).random((400, 30)) < np.linspace(0, 0.12, 30)
-    made, make = [], sparse_group_sweeps.Grams.of
+    made, make = [], sparse_group_sweeps.Grams.if_faster
     monkeypatch.setattr(
-        sparse_group_sweeps.Grams, "of", lambda *given: made.append(make(*given)) or made[-1]
+        sparse_group_sweeps.Grams, "if_faster", lambda *given: made.append(make(*given)) or made[-1]
     )
     options = {"alpha": 6, "beta": 6, "pattern": allowed, "tol": tol}
     by_grams = ne.sparse_group_fit(X, Y, **options)

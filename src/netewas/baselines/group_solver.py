@@ -11,7 +11,7 @@ from netewas.model.solvers.network_fit import DEFAULT_TOL
 from netewas.runtime.blocks import padded
 
 MAX_SWEEPS = 10_000
-# Groups that may join the working set after one scan.
+# Groups that may join the working set after one scan. It changes the time, and not the optimum.
 MAX_NEWCOMERS = 30
 
 

@@ -15,10 +15,12 @@ from netewas.runtime.blocks import row_blocks
 from netewas.study.scales import FULL_METHYLATION
 from netewas.study.study import Study
 
+# As in FaST-LMM-EWASher's R release: its largest number of CpGs, and its window in bases.
 MAX_SIMILARITY_SITES = 10_000
 WINDOW = 50_000
 # Logarithms of the random effect's variance over the noise's.
 LOG_RATIOS = np.linspace(-10, 6, 33)
+# Components are added only while the test keeps this many.
 MIN_DEGREES_OF_FREEDOM = 4
 
 

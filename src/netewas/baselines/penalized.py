@@ -1,6 +1,5 @@
 """Stability selection on single CpGs: the group lasso, and PCLOGIT's graphs within genes."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -22,16 +21,6 @@ from netewas.study.study import Study
 
 # The grid of R's sel.pclogit, as shares of the largest penalty, which itself selects nothing.
 PENALTY_SHARES = np.linspace(1, 0.05, 5)[1:]
-
-
-@dataclass(frozen=True)
-class _Sites:
-    values: Singles
-    design: Design
-
-    def of_half(self, half: Indices) -> tuple[Features, Outcome]:
-        outcome = Outcome.of(self.design, half)
-        return Features.of(self.values, outcome.samples, outcome.matched_sets), outcome
 
 
 def group_lasso(
@@ -58,8 +47,8 @@ def group_lasso(
     """
     comparison = Comparison(study, "group_lasso", n_jobs)
     layout = comparison.layout
-    sites = _Sites(study.methylation.values[layout.sites], study.design)
-    shared, n_genes = (sites, layout.offsets), len(layout.genes)
+    shared = study.methylation.values[layout.sites], study.design, layout.offsets
+    n_genes = len(layout.genes)
     shares = comparison.selection_shares(
         _select_genes, shared, len(PENALTY_SHARES) * n_genes, n_subsamples, seed
     ).reshape(-1, n_genes)
@@ -67,9 +56,10 @@ def group_lasso(
     return comparison.gene_ranking([largest, shares.mean(axis=0)], selection_probability=largest)
 
 
-def _select_genes(shared: tuple[_Sites, Indices], half: Indices) -> Selection:
-    sites, offsets = shared
-    features, outcome = sites.of_half(half)
+def _select_genes(shared: tuple[Singles, Design, Indices], half: Indices) -> Selection:
+    values, design, offsets = shared
+    outcome = Outcome.of(design, half)
+    features = Features.of(values, outcome.samples, outcome.matched_sets)
     path = group_lasso_path(features.rows, offsets, outcome, PENALTY_SHARES)
     return Selection(np.flatnonzero(path.selected), Convergence.of(path.converged))
 
@@ -118,7 +108,7 @@ def pclogit(
         links = Graph.empty(n_sites)
     else:
         links = Graph.from_adjacency(links_within_genes(comparison.layout, n_sites, graph))
-    shared = _Sites(study.methylation.values, study.design), links, alpha
+    shared = study.methylation.values, study.design, links, alpha
     shares = comparison.selection_shares(
         _select_sites, shared, len(PENALTY_SHARES) * n_sites, n_subsamples, seed
     ).reshape(-1, n_sites)
@@ -143,9 +133,9 @@ def links_within_genes(layout: GeneLayout, n_sites: int, graph: str) -> sparse.c
     return sparse.csr_array(links + links.T).sorted_indices()
 
 
-def _select_sites(shared: tuple[_Sites, Graph, float], half: Indices) -> Selection:
-    sites, graph, alpha = shared
-    fit = fit_network(
-        *sites.of_half(half), graph, alpha=alpha, lambdas=PENALTY_SHARES, relative=True
-    )
+def _select_sites(shared: tuple[Singles, Design, Graph, float], half: Indices) -> Selection:
+    values, design, graph, alpha = shared
+    outcome = Outcome.of(design, half)
+    features = Features.of(values, outcome.samples, outcome.matched_sets)
+    fit = fit_network(features, outcome, graph, alpha=alpha, lambdas=PENALTY_SHARES, relative=True)
     return Selection(np.flatnonzero(fit.coef.toarray()), Convergence.of(fit.converged))

@@ -1,4 +1,4 @@
-"""The plain way to find CpGs that act through genes: correlate them with the genes that differ."""
+"""CpGs ranked by their correlation with the differentially expressed genes."""
 
 import numpy as np
 

@@ -10,6 +10,7 @@ STEP = 0.05
 NODES = np.arange(0, 24, STEP)
 # The contour leans right, towards 63° from the real axis, which damps the oscillation.
 LEAN = 0.5
+# These find the saddle point's logit to 2e-6. The integral holds for any point near it.
 BISECTIONS = 25
 
 

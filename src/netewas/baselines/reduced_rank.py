@@ -19,8 +19,9 @@ from netewas.study.assay import Assay
 from netewas.study.network import read_network
 from netewas.study.study import Study
 
-MAX_ROUNDS = 500
+# A layer has converged once a round changes the CpGs' coefficients by less than this share.
 TOLERANCE = 1e-3
+MAX_ROUNDS = 500
 # Dense rounds that lead from an arbitrary start towards the leading singular vectors.
 START_ROUNDS = 10
 # The logistic step's penalty, as a share of the smallest that selects nothing.
@@ -131,7 +132,7 @@ def _side(
 
 
 def fit_layer(x: Singles, y: Singles, sites: Side, genes: Side) -> tuple[Singles, Singles, bool]:
-    """The coefficients of the unit rows of ``x`` and of the rows of ``y``, and if they settled."""
+    """The coefficients of the unit rows of ``x`` and of the rows of ``y``, and convergence."""
     a = _unit(np.cos(np.arange(len(y), dtype=np.float32)))
     for _ in range(START_ROUNDS):
         a = _unit(y @ ((x @ (a @ y)) @ x))
@@ -151,12 +152,12 @@ def _select(problem: _Problem, half: Indices) -> Selection:
     x, y = (design.standardized(values)[0] for values in (problem.methylation, problem.expression))
     sites, genes, converged = np.zeros(len(x), bool), np.zeros(len(y), bool), []
     for _ in range(problem.rank):
-        b, a, settled = fit_layer(x, y, *problem.sides)
+        b, a, layer_converged = fit_layer(x, y, *problem.sides)
         factor, loading = _unit(b @ x), _unit(a)
         y -= np.outer(loading * (loading @ y @ factor), factor)
         sites |= b != 0
         genes |= a != 0
-        converged.append(settled)
+        converged.append(layer_converged)
 
     both = np.zeros_like(sites)
     if sites.any():

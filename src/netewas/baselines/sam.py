@@ -14,8 +14,9 @@ from netewas.model.resampling.splits import permutation
 from netewas.runtime.blocks import row_blocks
 from netewas.study.study import Study
 
-N_BINS = 100
-MIN_BIN_SIZE = 5
+# SAM compares the statistics' spread in 100 bins of their errors. Small studies get fewer bins.
+N_BINS, MIN_BIN_SIZE = 100, 5
+# This limits the memory of a block of CpGs × permutations.
 PERMUTATIONS_AT_ONCE = 2000
 # Labellings that tie exactly, as mirrored ones do, must still tie after rounding.
 TIE_TOLERANCE = 1e-5
@@ -28,7 +29,7 @@ def sam_gs(
 
     A CpG's statistic is its difference over its standard error plus a constant, which is chosen
     once from all CpGs. A gene's is the sum of their squares. The labels are permuted after the
-    covariates are taken out, and patients stay whole.
+    covariates are taken out, and a patient's samples stay together.
 
     Parameters
     ----------

@@ -14,6 +14,7 @@ from netewas.simulate.network_study import (
 )
 from netewas.simulate.simulation import Simulation
 
+# These define the study, which is small enough for a demonstration and has clear findings.
 N_SAMPLES = 200
 N_MODULES = 30
 MODULE_SIZE = 20

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from netewas.errors import InputError
 
+# Peng, Wang, Zhou and Zhu (2009).
 ROW_SCALE = 1.5
 MAX_DRAWS = 100
 

@@ -11,18 +11,18 @@ from netewas.simulate import _tables
 from netewas.simulate.graphical_model import covariance_from_graph
 from netewas.simulate.simulation import Simulation
 
+# The paper's design. Its text does not give the whole tree; this one fits every statement in it.
 N_MODULES = 10
 N_BRANCHES = 9
 BRANCH_SIZE = 11
 BRANCH_EDGES = ((0, 1), (0, 2), (0, 3), (0, 4), (1, 5), (2, 6), (2, 7), (3, 8), (3, 9), (4, 10))
 MODULE_SIZE = 1 + N_BRANCHES * BRANCH_SIZE
 CPGS_PER_GENE = 10
-DEFAULT_OMEGA = 4
+CAUSAL_SHARE = 0.4
 
 # The paper gives no parameters for its Gamma law. The mean is that of its breast cancer data.
 GENE_SIZE_MEAN = 317_487 / 19_296
 GENE_SIZE_SHAPE = 2.0
-CAUSAL_SHARE = 0.4
 
 
 def kim_sun(
@@ -63,7 +63,7 @@ def kim_sun(
     """
     if check_integer("scenario", scenario, 1, 3) == 3 and omega is not None:
         raise InputError("Scenario 3 takes no omega: 40% of each gene's CpGs follow its value.")
-    omega = check_integer("omega", DEFAULT_OMEGA if omega is None else omega, 1, CPGS_PER_GENE)
+    omega = check_integer("omega", 4 if omega is None else omega, 1, CPGS_PER_GENE)
     sigma = check_number("sigma", sigma, 0, _tables.LARGEST_EFFECT, above=True)
     delta = check_number("delta", delta, 0, _tables.LARGEST_EFFECT)
     _tables.check_size(n_samples, N_MODULES * MODULE_SIZE * GENE_SIZE_MEAN)

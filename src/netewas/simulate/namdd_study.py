@@ -12,11 +12,12 @@ from netewas.errors import InputError
 from netewas.simulate import _tables
 from netewas.simulate.simulation import Simulation
 
+# The accuracy and the probabilities are the paper's.
 TARGET_ACCURACY = 0.95
-MAX_STEPS = 50_000
-
 # Chance of an edge between two features of which none, one or both are causal.
 PRIOR_EDGE_PROBABILITY = np.array([0.13, 0.04, 0.4])
+# Training that has not reached the accuracy after this many steps is refused.
+MAX_STEPS = 50_000
 
 
 def namdd(

@@ -10,10 +10,12 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from netewas.arguments import check_choice, check_integer, check_number
 from netewas.errors import InputError
+from netewas.runtime.blocks import row_blocks
 from netewas.simulate import _tables
 from netewas.simulate.simulation import Simulation
 from netewas.study.network import read_network
 
+# These define the simulation, as the docstring of `network` describes it.
 NEIGHBOURHOOD_VARIANCE = 0.4
 N_NEIGHBOURHOODS = 2
 PLANTED_SHARE = 0.6
@@ -139,7 +141,7 @@ def adjacency_of(edges: NDArray, n_genes: int) -> sparse.csr_array:
 def correlated_latents(
     adjacency: sparse.csr_array, n_samples: int, rng: np.random.Generator
 ) -> NDArray:
-    """Standard normal values, genes by samples. Each gene feeds itself and its neighbours."""
+    """Standard normal values, genes by samples. Linked genes share random terms."""
     own, sources = rng.standard_normal((2, adjacency.shape[0], n_samples), dtype=np.float32)
     shared = (adjacency @ sources + sources) / np.sqrt(adjacency.sum(axis=1) + 1)[:, None]
     return (1 - NEIGHBOURHOOD_VARIANCE) ** 0.5 * own + NEIGHBOURHOOD_VARIANCE**0.5 * shared
@@ -155,8 +157,7 @@ def cpgs_from_latents(latent: NDArray, gene_of: NDArray, rng: np.random.Generato
     from_gene = rng.uniform(*GENE_VARIANCE_RANGE, (len(gene_of), 1)).astype(np.float32)
     values = rng.standard_normal((len(gene_of), latent.shape[1]), dtype=np.float32)
     values *= np.sqrt(1 - from_gene)
-    for start in range(0, len(values), 8192):
-        rows = slice(start, start + 8192)
+    for rows in row_blocks(*values.shape):
         values[rows] += np.sqrt(from_gene[rows]) * latent[gene_of[rows]]
     return values
 
@@ -189,7 +190,7 @@ def _plant_in_neighbourhoods(
 def _neighbourhood(
     adjacency: sparse.csr_array, free: NDArray, size: int, rng: np.random.Generator
 ) -> NDArray:
-    """A hub with about ``size`` free genes around it; a network without one gives two steps."""
+    """A hub and about ``size`` free neighbours. Without such a hub, the nearest ``size`` genes."""
     candidates = np.flatnonzero(free)
     if not len(candidates):
         return candidates

@@ -98,8 +98,8 @@ def planted_paths(
     if cpg_gene_edges:
         expression[path_genes] *= np.sqrt(1 - correlation**2)
         expression[path_genes] += slopes * methylation[path_sites]
-    risk = expit(gene_status_edges * log_odds * expression[path_genes].sum(axis=0))
-    status = rng.random(n_samples) < risk
+    gene_effect = log_odds if gene_status_edges else 0
+    status = rng.random(n_samples) < expit(gene_effect * expression[path_genes].sum(axis=0))
     for values, rows in ((methylation, bystander_sites), (expression, bystander_genes)):
         values[rows] += np.outer(bystander_shift * rng.choice([-1, 1], n_bystanders), status)
     if factor_loading:
@@ -113,7 +113,7 @@ def planted_paths(
         n_cis = round(cis_share * n_paths)
         annotation = _annotation(cpgs, genes, path_sites[:n_cis], path_genes[:n_cis], rng)
     paths = []
-    if cpg_gene_edges and gene_status_edges and log_odds:
+    if cpg_gene_edges and gene_effect:
         paths = sorted(zip(cpgs[path_sites], genes[path_genes], strict=True))
     return Simulation(
         methylation=_tables.assay_table(methylation, cpgs, "cpg"),

@@ -31,6 +31,7 @@ from netewas.model.trait import TwoClasses
 from netewas.runtime.parallel import run_tasks
 from netewas.sklearn.binary import adjacency_of, validate_classes
 
+# The default path of glmnet for more features than samples, as shares of the largest penalty.
 LAMBDA_SHARES = np.geomspace(1, 0.01, 100)
 
 

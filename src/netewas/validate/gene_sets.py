@@ -76,7 +76,7 @@ def enrichment(study: Study, sites: Any, gene_sets: Any) -> pd.DataFrame:
 
 
 def _loci(layout: GeneLayout) -> tuple[Indices, Indices]:
-    """Each gene's locus and each locus's number of CpGs. A gene joins one that has most of its."""
+    """Each gene's locus and each locus's number of CpGs. Genes that share most CpGs are one."""
     shared = layout.shared_sites().tocoo()
     shared.data = shared.data > layout.sizes[shared.row] / 2
     shared.eliminate_zeros()

@@ -20,7 +20,6 @@ from netewas.study.study import Study, check_study
 
 # Each permutation chooses between a batch of edges and its random versions, for this many batches.
 N_BATCHES = 256
-VALUES_IN_A_TASK = 1 << 20
 # A direction this much smaller than a gene's first is the rounding error of single precision.
 RANK_TOLERANCE = 1e-4
 
@@ -103,7 +102,7 @@ def linked_correlation(
     df = design.dimension
     limit = max(df // 4, 1) if max_components is None else max_components
     limit = check_integer("max_components", limit, 1, max(df // 2, 1))
-    bases = _Bases.of(study, layout, design, limit, n_jobs)
+    bases = _gene_bases(study, layout, design, limit, n_jobs)
 
     # Edges that trade ends are neighbours in `order`, and must fall in one batch.
     order = rng.permutation(len(edges))
@@ -172,25 +171,6 @@ class _Bases:
     starts: Indices
     sizes: Indices
 
-    @classmethod
-    def of(
-        cls,
-        study: Study,
-        layout: GeneLayout,
-        design: Design,
-        limit: int,
-        n_jobs: int | None,
-    ) -> "_Bases":
-        sizes = np.minimum(layout.sizes, limit)
-        bases = cls(
-            np.empty((sizes.sum(), study.n_samples), np.float32), sizes.cumsum() - sizes, sizes
-        )
-        blocks, shared = layout.blocks(study.n_samples), (study.methylation.values, design)
-        answers = run_tasks(_axes, shared, blocks, n_jobs=n_jobs, description="Genes")
-        for block, axes in zip(blocks, answers, strict=True):
-            bases.rows[bases.places(block.genes)] = axes[:, :limit]
-        return bases
-
     def places(self, genes: Indices) -> Indices:
         """The rows of genes that have equally many."""
         return self.starts[genes, None] + np.arange(self.sizes[genes[0]])
@@ -200,13 +180,25 @@ class _Bases:
         pairs = np.take_along_axis(pairs, np.lexsort((pairs, self.sizes[pairs])), axis=1)
         parts = []
         for shape, alike in pd.DataFrame(self.sizes[pairs]).groupby([0, 1]).indices.items():
-            step = max(1, VALUES_IN_A_TASK // (sum(shape) * self.rows.shape[1]))
-            parts += np.split(alike, range(step, len(alike), step))
+            parts += [alike[b] for b in row_blocks(len(alike), sum(shape) * self.rows.shape[1])]
         tasks = [pairs[part] for part in parts]
         answers = run_tasks(_correlate, self, tasks, n_jobs=n_jobs, description="Pairs")
         found = np.empty(len(pairs))
         found[np.concatenate(parts)] = np.concatenate(list(answers))
         return found
+
+
+def _gene_bases(
+    study: Study, layout: GeneLayout, design: Design, limit: int, n_jobs: int | None
+) -> _Bases:
+    sizes = np.minimum(layout.sizes, limit)
+    rows = np.empty((sizes.sum(), study.n_samples), np.float32)
+    bases = _Bases(rows, sizes.cumsum() - sizes, sizes)
+    blocks, shared = layout.blocks(study.n_samples), (study.methylation.values, design)
+    answers = run_tasks(_axes, shared, blocks, n_jobs=n_jobs, description="Genes")
+    for block, axes in zip(blocks, answers, strict=True):
+        rows[bases.places(block.genes)] = axes[:, :limit]
+    return bases
 
 
 def _axes(shared: tuple[Singles, Design], block: Block) -> Singles:

@@ -103,7 +103,7 @@ def signature_recovery(ranking: Any, signatures: Any, *, max_fdr: float = 0.05) 
     """
     max_fdr = check_number("max_fdr", max_fdr, 0, 1)
     table = as_table(signatures, "signatures")
-    for column in [name for name in FDR_COLUMNS if name in table][:1]:
+    if column := next((name for name in FDR_COLUMNS if name in table), None):
         table = table[pd.to_numeric(table[column], errors="coerce") <= max_fdr]
         if table.empty:
             raise InputError(f"No row has {column} at or below {max_fdr:g}. Raise max_fdr.")

@@ -1,1 +1,1 @@
-"""What predicts a true effect beyond a gene's own test. Both analyses use it."""
+"""A gene's own evidence, and its prior from the network, correlated genes and given scores."""

@@ -24,7 +24,7 @@ from netewas.runtime.blocks import padded_width
 from netewas.runtime.parallel import count_threads
 
 SOLVERS = ("sweeps", "admm")
-# At an exponent this low the shrinkage is hard thresholding in all but name.
+# At an exponent this low the shrinkage is practically hard thresholding.
 LOWEST_EXPONENT = -100
 # Single precision is used while the tolerance, on columns of norm 1, is at least this.
 SINGLE_PRECISION_FLOOR = 2e-5
@@ -95,7 +95,7 @@ def sparse_group_fit(
         Only its nonzero entries may be selected. `netewas.paths.screen_sites` makes one.
     solver : {"sweeps", "admm"}
         Sweeps over the rows of a working set, or NcADMM. The latter is much slower, holds dense
-        matrices, and may not settle below ``u = v = 1``.
+        matrices, and may not converge below ``u = v = 1``.
     max_iterations : int
         A fit that needs more is marked in ``converged``, with a warning.
     n_jobs : int or None

@@ -84,7 +84,7 @@ class Grams:
     products: Floats
 
     @classmethod
-    def of(cls, sites: Floats, pattern: Pattern) -> Self | None:
+    def if_faster(cls, sites: Floats, pattern: Pattern) -> Self | None:
         """None where they would be slower than residuals, or too large."""
         if pattern.pairs is None:
             return None
@@ -110,7 +110,7 @@ class RowSweeps:
         self.sites, self.genes, self.pattern, self.n_threads = sites, genes, pattern, n_threads
         every = np.arange(len(sites))
         self._squares = pair_products(sites, sites, every, every)
-        self._grams = Grams.of(sites, pattern)
+        self._grams = Grams.if_faster(sites, pattern)
         self.restart()
 
     def restart(self) -> None:
