@@ -5,6 +5,7 @@ python benchmarks/real/replication.py DATA
 
 import argparse
 from collections.abc import Iterator
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,18 @@ from studies import Matrix, arguments, known_hits, one_array_each, print_table, 
 import netewas as ne
 from netewas.genes.components import gene_components
 from netewas.genes.layout import GeneLayout
+from netewas.genes.prior.held_out import MARGINS
 
 SIZES = (15, 40)
 #: Of each class, so many must remain.
 FEWEST_LEFT = 15
 METHODS = ("limma", "limma with sva", "published", "adaptive", "adaptive with factors")
+#: For --methods: `adaptive` without these sources of its prior.
+WITHOUT = {
+    "no source": ("network", "correlation"),
+    "network alone": ("correlation",),
+    "correlation alone": ("network",),
+}
 
 
 def contrasts(options: argparse.Namespace) -> Iterator[tuple[str, Matrix, pd.Series]]:
@@ -59,15 +67,12 @@ def orders(
         "adaptive": {"n_subsamples": 0, "n_factors": 0},
         "adaptive with factors": {"n_subsamples": 0},
     }
+    settings |= dict.fromkeys(WITHOUT, settings["adaptive"])
     for name in options.methods or METHODS:
         if name in settings:
-            yield (
-                name,
-                [
-                    ne.rank_genes(s, network, n_jobs=1, **settings[name]).genes["gene"]
-                    for s in studies
-                ],
-            )
+            with mock.patch.dict(MARGINS, dict.fromkeys(WITHOUT.get(name, ()), np.inf)):
+                found = [ne.rank_genes(s, network, n_jobs=1, **settings[name]) for s in studies]
+            yield name, [ranking.genes["gene"] for ranking in found]
         else:
             answers = run_limma(problems, sva=name != "limma", cache=options.cache)
             yield (
