@@ -3,16 +3,19 @@ from . import io as io
 from . import sklearn as sklearn
 from .errors import ConvergenceWarning, InputError
 from .genes.ranking import rank_genes
+from .genes.result import GeneRanking
 from .model.solvers.logistic import logistic_path
 from .model.solvers.sparse_group import sparse_group_fit
 from .paths import find_paths
+from .paths.result import PathFindings
 from .results.loading import load
-from .results.types import GeneRanking, PathFindings
+from .sites.result import EwasResult
 from .study.network import Network, read_network
 from .study.study import Study
 
 __all__ = [
     "ConvergenceWarning",
+    "EwasResult",
     "GeneRanking",
     "InputError",
     "Network",

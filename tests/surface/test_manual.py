@@ -13,7 +13,6 @@ import pytest
 
 import netewas as ne
 from netewas.cli import command
-from netewas.report.columns import described
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,7 +60,7 @@ def test_every_column_and_every_part_of_the_record_is_explained(ranking, found, 
         for name, table in result.tables.items():
             assert set(table) <= explained
             if name not in ("edges", "stability"):
-                assert set(table) <= set(described(result, name))
+                assert set(table) <= set(result.sections(result).tables()[name][1])
 
 
 def test_every_public_name_is_in_the_api_page():

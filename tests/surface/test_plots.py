@@ -216,7 +216,9 @@ def test_the_path_network_has_a_line_for_each_edge(found, ax):
 def test_a_report_plans_only_figures_that_draw(ranking, baselines, monkeypatch):
     monkeypatch.setattr(figures, "_svg", lambda plan: str(plan.draw(ax=Figure().add_subplot())))
     results = [ranking, *(replace(result, study=None) for result in baselines)]
-    shown = [[picture.svg for picture in figures.pictures(result)] for result in results]
+    shown = [
+        [picture.svg for picture in figures.pictures(result.sections(result))] for result in results
+    ]
     assert [len(pictures) for pictures in shown] == [15, 5, 4, 0]
     assert all(map(all, shown))
 

@@ -2,6 +2,7 @@ import base64
 import html
 import json
 import re
+import runpy
 import shutil
 import subprocess
 from dataclasses import replace
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from msgspec import structs
 
 import netewas as ne
 from netewas.genes import pathways
@@ -352,3 +354,54 @@ def test_a_leading_cpg_without_a_gene_is_named(demo, ranking):
     annotation = demo.annotation[demo.annotation["cpg"] != best]
     study = ne.Study(demo.methylation, demo.samples, status="status", case=1, annotation=annotation)
     assert f"- {best}:" in ne.rank_genes(study, n_subsamples=0, n_jobs=1).summary()
+
+
+@pytest.fixture
+def ewas(ranking):
+    return runpy.run_path(str(Path(__file__).parent / "saved" / "write.py"))["ewas_of"](ranking)
+
+
+@pytest.fixture
+def quick_figures(monkeypatch):
+    monkeypatch.setattr(figures, "_svg", lambda plan: plan.draw(ax=Figure().add_subplot()) and "x")
+
+
+@pytest.mark.usefixtures("quick_figures")
+@pytest.mark.parametrize("annotated", [True, False])
+def test_an_ewas_reports_cpgs_and_regions(ewas, annotated, tmp_path):
+    if not annotated:
+        sites = ewas.sites.drop(columns="genes").assign(chr=None, pos=np.nan)
+        ewas = replace(ewas, sites=sites, dmrs=None)
+    assert ne.load(ewas.save(tmp_path)) == ewas
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    n_called = (ewas.sites["q_value"] <= 0.1).sum()
+    assert f"{n_called} of {len(ewas.sites):,} CpGs differ" in section(page, "findings")
+    assert "could not be drawn" not in page and "Volcano plot" in page and "QQ plot" in page
+    for words in ("Manhattan plot", "Region 1: ", ">Position<", ">Genes<"):
+        assert (words in page) == annotated
+    assert "gene was tested" not in methods(ewas) and ewas.sites["cpg"][0] in repr(ewas)
+
+
+@pytest.mark.usefixtures("quick_figures")
+@pytest.mark.parametrize("n_tested", [1, 3])
+def test_a_term_of_a_formula_has_its_own_words(ewas, n_tested):
+    term = {"kind": "term", "status": "ra:sex", "n_tested": n_tested, "classes": ["all"]}
+    study = structs.replace(
+        ewas.record.study,
+        **term,
+        comparison="ra:sex in 200 samples",
+        formula="ra * sex",
+        where={"site": ["A", "B"]},
+    )
+    sites = ewas.sites.drop(columns=["mean_case", "mean_control"]).assign(mean=0.5)
+    record = structs.replace(ewas.record, study=study, methods=[])
+    page = replace(ewas, record=record, sites=sites).to_html()
+    assert "<h1>DNA methylation and ra:sex, where site is A or B</h1>" in page
+    assert "formula was ra * sex" in section(page, "methods")
+    assert "where site is A or B" in section(page, "methods")
+    assert ("Coefficient" in headings(page, "sites")) == (n_tested == 1)
+    assert ("positive for ra:sex" in section(page, "findings")) == (n_tested == 1)
+    assert ("F test that all 3 coefficients" in section(page, "methods")) == (n_tested == 3)
+    # The audit is still that of the study with two classes.
+    text = " ".join(section(page, name) for name in ("findings", "tables", "checks", "methods"))
+    assert not re.search("cases|controls|groups|None|could not be drawn", text)

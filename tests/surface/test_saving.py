@@ -1,6 +1,8 @@
 import csv
 import errno
 import json
+import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +18,8 @@ import netewas as ne
 from netewas.io import tsv
 from netewas.io.tsv import read_tsv, write_tsv
 from netewas.results.saving import FORMAT_VERSION
+
+FOLDER_KEYS = {"kind", "analysis", "format_version", "files", "tables", "n_keys"}
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -70,7 +74,7 @@ def test_results_saved_in_each_format_version_still_load(version, tmp_path):
         written = pd.read_table(folder / name / f"{name}.tsv", float_precision="round_trip")
         assert result.tables[name]["q_value"].tolist() == written["q_value"].tolist()
         saved = json.loads((folder / name / "run.json").read_text())
-        assert_holds_all_of(result.run, {key: saved[key] for key in result.run})
+        assert_holds_all_of(result.run, {key: saved[key] for key in saved.keys() - FOLDER_KEYS})
         assert ne.load(result.save(tmp_path / name)) == result
         assert written.iloc[0, 1].lstrip("'") in (tmp_path / name / "report.html").read_text()
 
@@ -195,7 +199,7 @@ def test_an_unusable_folder_is_refused(ranking, tmp_path, contents, place):
         ("run.json", None, "no readable run.json"),
         ("run.json", lambda text: text[:99], "no readable run.json"),
         ("run.json", lambda text: "[]", "not from netewas"),
-        ("run.json", lambda text: text.replace('_version": 2', '_version": 3'), "Upgrade"),
+        ("run.json", lambda text: text.replace('_version": 3', '_version": 4'), "Upgrade"),
         ("run.json", lambda text: text.replace('"audit"', '"other"'), "damaged"),
         ("run.json", lambda text: text.replace('"double"', '"other"'), "damaged"),
     ],
@@ -208,3 +212,57 @@ def test_a_damaged_result_is_refused(ranking, tmp_path, name, change, message):
         path.write_text(change(path.read_text()))
     with pytest.raises(ne.InputError, match=message):
         ne.load(tmp_path)
+
+
+SAVED = Path(__file__).parent / "saved"
+
+
+def test_an_ewas_result_loads_with_its_regions(tmp_path):
+    result = ne.load(SAVED / f"version_{FORMAT_VERSION}" / "ewas")
+    assert type(result) is ne.EwasResult
+    assert ne.load(result.save(tmp_path)) == result
+    n_called = (result.dmrs["q_value"] <= 0.1).sum()
+    assert len((tmp_path / "dmrs.bed").read_text().splitlines()) == n_called > 0
+
+
+def test_a_saved_result_keeps_the_words_of_its_methods(ranking, tmp_path):
+    path = shortened(ranking).save(tmp_path, report=False) / "run.json"
+    path.write_text(path.read_text().replace("moderated t test", "<b>earlier</b> test"))
+    assert "&lt;b&gt;earlier&lt;/b&gt; test" in ne.load(tmp_path).to_html()
+
+
+def test_force_removes_the_replication_of_the_earlier_result(ranking, tmp_path):
+    shortened(ranking).save(tmp_path)
+    for name in ("replication.txt", "replication_genes.tsv", "replication_notes.tsv"):
+        (tmp_path / name).write_text("text")
+    shortened(ranking).save(tmp_path, force=True)
+    assert [path.name for path in tmp_path.glob("replication*")] == ["replication_notes.tsv"]
+
+
+def places(value):
+    """Every container in a record, with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in list(value) if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+@pytest.mark.parametrize("sample", sorted(SAVED.glob("version_*/*")), ids=lambda path: path.name)
+def test_a_damaged_record_raises_nothing_but_an_input_error(sample, tmp_path):
+    folder, rng = shutil.copytree(sample, tmp_path / "copy"), np.random.default_rng(0)
+    for other in [KeyError, None, "text", 7, [], {}] * 6:
+        saved = json.loads((sample / "run.json").read_text())
+        is_current = saved["format_version"] == FORMAT_VERSION
+        found = list(places(saved))
+        container, key = found[rng.integers(len(found))]
+        if other is KeyError:
+            del container[key]
+        else:
+            container[key] = other
+        (folder / "run.json").write_text(json.dumps(saved))
+        if other is KeyError and is_current and isinstance(container, dict):
+            with pytest.raises(ne.InputError):
+                ne.load(folder)
+        with suppress(ne.InputError):
+            ne.load(folder).summary()
+            ne.load(folder).to_html()

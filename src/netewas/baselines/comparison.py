@@ -11,6 +11,7 @@ import pandas as pd
 from netewas.arguments import check_n_subsamples, check_seed
 from netewas.arrays import Doubles, Indices, Singles
 from netewas.audit import Audit
+from netewas.baselines.result import NoFindings, RivalGeneRanking, RivalSettings, RivalSiteRanking
 from netewas.errors import InputError
 from netewas.genes.layout import Block, GeneLayout
 from netewas.genes.result import GeneRanking
@@ -22,7 +23,7 @@ from netewas.model.p_values import SMALLEST_P, benjamini_hochberg
 from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
 from netewas.model.resampling.splits import half_samples
 from netewas.paths.result import PathFindings
-from netewas.results.run import NoFindings, RivalSettings, RunRecord
+from netewas.results.run import RunRecord
 from netewas.runtime.parallel import run_tasks, single_threaded_blas
 from netewas.sites.tables import listed_sites, ranked_table, site_q_values, site_table
 from netewas.sites.testing import AssayTests
@@ -138,7 +139,7 @@ class Comparison:
         order = _descending([*keys, size[layout.best_sites(size)]])
         listed = listed_sites(self.study, layout.pairs, True)
         q = site_q_values(self.sites, listed)
-        return GeneRanking(
+        return RivalGeneRanking(
             genes=gene_table(self.sites, layout, order, **columns),
             sites=site_table(self.study, self.sites, layout.pairs, listed, q),
             record=self._record(),
@@ -161,7 +162,7 @@ class Comparison:
             genes = _ranked("gene", self.layout.genes, [key[best] for key in keys])
         else:
             genes = _ranked("gene", assay.ids[:0], [np.empty(0)])
-        return PathFindings(
+        return RivalSiteRanking(
             paths=pd.DataFrame(columns=list(PATH_COLUMNS)).astype(PATH_COLUMNS),
             sites=_ranked("cpg", assay.ids, keys, delta=assay.delta, **columns),
             genes=genes,
@@ -171,8 +172,8 @@ class Comparison:
 
     def _record(self) -> RunRecord:
         self.convergence.warn(self.audit)
-        settings = RivalSettings(**self.settings)
-        return RunRecord.of(self.study, self.audit, settings, self.convergence, NoFindings())
+        settings = RivalSettings(fdr=0.1, **self.settings)
+        return RunRecord.from_run(self.study, self.audit, settings, self.convergence, NoFindings())
 
 
 def _descending(keys: list[Doubles]) -> Indices:

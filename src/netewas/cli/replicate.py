@@ -30,7 +30,7 @@ def replicate(result: Path, out: str, force: bool, verbose: bool, **chosen: Any)
     the handling of hidden factors are the discovery's.
     """
     from netewas.io.output_folder import check_writable
-    from netewas.results.replication import Replication
+    from netewas.validate.replicated import Replication
     from netewas.validate.second_cohort import check_replicable
 
     top, n_jobs = chosen.pop("top"), chosen.pop("n_jobs")

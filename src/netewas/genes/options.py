@@ -9,8 +9,8 @@ import numpy as np
 from netewas import arguments as check
 from netewas.errors import InputError
 from netewas.genes import adaptive, published, reducers
+from netewas.genes.result import METHODS
 from netewas.model.trait import Trait
-from netewas.results.run import METHODS
 
 TESTS = ("mean", "variability")
 DEFAULT_THRESHOLD = 0.8

@@ -230,7 +230,6 @@ def rank_genes(
         n_factors=adjustment.n_applied,
         test=test,
         min_delta=min_delta,
-        moderated=True,
         network=network is not None,
         network_options=network.options if network else None,
     )
@@ -241,7 +240,7 @@ def rank_genes(
         pathways=tested,
         edges=tables.edge_table(layout.genes, graph.to_sparse(), order),
         stability=stability.table(layout.genes, order) if stability else None,
-        record=RunRecord.of(study, audit, settings, convergence, findings),
+        record=RunRecord.from_run(study, audit, settings, convergence, findings),
         study=study,
         factor_scores=adjustment.factors.scores,
     )

@@ -204,7 +204,7 @@ def _find(
         paths=table,
         sites=tables.site_table(paths, methylation, spread, options),
         genes=tables.gene_table(paths, evidence, genes, options),
-        record=RunRecord.of(study, audit, settings, convergence, findings),
+        record=RunRecord.from_run(study, audit, settings, convergence, findings),
         study=study,
         factor_scores=evidence.adjustment.factors.scores,
     )

@@ -6,9 +6,9 @@ from typing import Any, Self
 from netewas import arguments as check
 from netewas.arrays import Doubles, Indices
 from netewas.errors import InputError
+from netewas.genes.result import METHODS
 from netewas.model.solvers.sparse_group import check_exponents
 from netewas.model.trait import Trait
-from netewas.results.run import METHODS
 from netewas.study.study import Study
 
 #: ``docs/method-paths.md`` gives the reasons for these.

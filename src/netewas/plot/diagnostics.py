@@ -13,23 +13,27 @@ from netewas.arguments import check_choice, check_integer
 from netewas.errors import InputError
 from netewas.model.p_values import SMALLEST_P, inflation, z_of_log_p
 from netewas.plot import style
-from netewas.results.tables import GeneTables, Tables, has_values
+from netewas.results.result import Result
+from netewas.results.tables import has_values
 
 N_QQ_POINTS = 400
 FEWEST_IN_BIN = 20
 
 
-def qq(result: Tables, table: str = "genes", *, ax: Axes | None = None) -> Axes:
+def qq(result: Result, table: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The p-values against those expected by chance, with the inflation factor λ.
 
     CpGs that were adjusted for hidden factors are also shown without that adjustment.
 
     Parameters
     ----------
-    result : GeneRanking or PathFindings
-    table : {"genes", "sites", "pathways"}
+    result : EwasResult, GeneRanking or PathFindings
+    table : {"genes", "sites", "pathways"}, optional
+        By default the genes, if the result has them.
     ax : Axes, optional
     """
+    if table is None:
+        table = "genes" if "genes" in getattr(result, "tables", ()) else "sites"
     check_choice("table", table, ("genes", "sites", "pathways"))
     rows = style.table_of(result, table, "p_value")
     if table == "sites":
@@ -59,17 +63,17 @@ def qq(result: Tables, table: str = "genes", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def score_by_degree(ranking: GeneTables, *, ax: Axes | None = None) -> Axes:
+def score_by_degree(ranking: Result, *, ax: Axes | None = None) -> Axes:
     """Each gene's score against its number of neighbours: are hubs favoured?"""
     return _score_by(ranking, "degree", "Neighbours in the network", ax)
 
 
-def score_by_size(ranking: GeneTables, *, ax: Axes | None = None) -> Axes:
+def score_by_size(ranking: Result, *, ax: Axes | None = None) -> Axes:
     """Each gene's score against its number of CpGs: are large genes favoured?"""
     return _score_by(ranking, "n_cpgs", "CpGs in the gene", ax)
 
 
-def _score_by(ranking: GeneTables, column: str, label: str, ax: Axes | None) -> Axes:
+def _score_by(ranking: Result, column: str, label: str, ax: Axes | None) -> Axes:
     genes = style.table_of(ranking, "genes", column)
     count = genes[column]
     if count.nunique() < 2:
@@ -107,13 +111,13 @@ def _score(genes: pd.DataFrame) -> pd.Series:
 
 
 def rank_changes(
-    ranking: GeneTables, without: str = "network", top: int = 200, *, ax: Axes | None = None
+    ranking: Result, without: str = "network", top: int = 200, *, ax: Axes | None = None
 ) -> Axes:
     """Each leading gene's rank against its rank without the network, or without the covariates.
 
     Parameters
     ----------
-    ranking : GeneTables
+    ranking : GeneRanking
     without : {"network", "covariates"}
     top : int
         The genes shown are among the first ``top`` of either ranking.
@@ -143,10 +147,7 @@ def rank_changes(
     }
     ax.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
     if without == "network":
-        ax.set_xlabel("Rank by p-value alone")
-        ax.set_ylabel(
-            "Rank with the prior" if settings.adaptive else "Rank by selection probability"
-        )
+        ax.set(xlabel="Rank by p-value alone", ylabel="Rank in the result")
     else:
         ax.set(xlabel="Rank without adjustment", ylabel="Rank with adjustment")
     for axis in (ax.xaxis, ax.yaxis):
@@ -164,7 +165,7 @@ def rank_changes(
 
 
 def overlap(
-    results: Mapping[str, Tables], top: int = 200, *, table: str = "genes", ax: Axes | None = None
+    results: Mapping[str, Result], top: int = 200, *, table: str = "genes", ax: Axes | None = None
 ) -> Axes:
     """The share of their first k features that two rankings have in common, for every k.
 

@@ -13,7 +13,7 @@ from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.plot import style
 from netewas.plot.samples import strips
-from netewas.results.tables import Tables
+from netewas.results.result import Result
 from netewas.study.covariates import covariate_columns
 from netewas.study.sample_columns import has_value
 from netewas.study.study import Study
@@ -22,7 +22,7 @@ from netewas.study.study import Study
 MOST_OTHERS = 5
 
 
-def hidden_factors(result: Tables, *, ax: Axes | None = None) -> Axes:
+def hidden_factors(result: Result, *, ax: Axes | None = None) -> Axes:
     """The share of each hidden factor and cell fraction that each sample variable explains.
 
     The share is the adjusted R² of a regression on that variable alone. The variables are the
@@ -36,7 +36,7 @@ def hidden_factors(result: Tables, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     study = style.study_of(result)
-    factors = result.factor_scores if isinstance(result, Tables) else None
+    factors = result.factor_scores if isinstance(result, Result) else None
     scores = pd.DataFrame(factors, study.samples.index).rename(columns=lambda k: f"Factor {k + 1}")
     scores = pd.concat([scores, study.cell_fractions], axis=1)
     if scores.columns.empty:
@@ -102,7 +102,7 @@ def _explained(study: Study, rows: Doubles, samples: Indices, columns: Doubles) 
     return np.clip(1 - np.divide(left, total, out=np.ones(len(rows)), where=total > 0), 0, 1)
 
 
-def cell_fractions(study: Study | Tables, *, ax: Axes | None = None) -> Axes:
+def cell_fractions(study: Study | Result, *, ax: Axes | None = None) -> Axes:
     """Each sample's estimated cell fractions, by the trait's classes.
 
     Parameters

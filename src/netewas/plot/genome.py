@@ -11,8 +11,9 @@ from netewas.arguments import check_integer
 from netewas.errors import InputError
 from netewas.model.p_values import SMALLEST_P
 from netewas.plot import style
-from netewas.results.effects import SCALE_NAMES, EffectTerms, mean_columns
-from netewas.results.tables import GeneTables, PathTables, Tables, chromosome_names, has_values
+from netewas.results.effects import SCALE_NAMES, mean_columns
+from netewas.results.result import Result
+from netewas.results.tables import chromosome_names, has_values, site_genes, sites_near
 
 # Of the points that fall into one cell of this grid only one is drawn, since it covers the rest.
 GRID = (900, 350)
@@ -23,12 +24,12 @@ FLANK = 1500
 SHADE = "#EDEDED"
 
 
-def manhattan(result: GeneTables, top: int = 8, *, ax: Axes | None = None) -> Axes:
+def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     """Every CpG's p-value along the genome.
 
     Parameters
     ----------
-    result : GeneRanking
+    result : EwasResult or GeneRanking
         From an annotation with positions.
     top : int
         The most significant CpGs to name, by their gene if they have one.
@@ -63,22 +64,22 @@ def _karyotype_order(name: str) -> tuple[float, str]:
     return float(bare) if bare.isdecimal() else {"X": 1e6, "Y": 2e6}.get(bare, np.inf), bare
 
 
-def volcano(result: Tables, top: int = 8, *, ax: Axes | None = None) -> Axes:
+def volcano(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     """Every CpG's p-value against its effect, on the beta scale where there is one.
 
     Parameters
     ----------
-    result : GeneRanking or PathFindings
-        The second shows the genes' expression.
+    result : EwasResult, GeneRanking or PathFindings
+        The last shows the genes' expression.
     top : int
         The most significant points to name, by their gene if they have one.
     ax : Axes, optional
     """
-    if isinstance(result, PathTables):
-        rows = style.table_of(result, "genes", "p_value").sort_values("p_value", kind="stable")
+    if has_values(style.table_of(result, "sites"), "p_value"):
+        rows = result.tables["sites"].drop_duplicates("cpg")
     else:
-        rows = style.table_of(result, "sites", "p_value").drop_duplicates("cpg")
-    top, terms = check_integer("top", top, 0), style.terms_of(result)
+        rows = style.table_of(result, "genes", "p_value").sort_values("p_value", kind="stable")
+    top, terms = check_integer("top", top, 0), result.terms
     definitions = {
         "effect_beta": f"{terms.name} in beta values, {terms.contrast}",
         "effect": terms.definition,
@@ -98,9 +99,9 @@ def volcano(result: Tables, top: int = 8, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _draw_tests(ax: Axes, result: Tables, rows: pd.DataFrame, x: pd.Series, top: int) -> None:
+def _draw_tests(ax: Axes, result: Result, rows: pd.DataFrame, x: pd.Series, top: int) -> None:
     """-log p against ``x``, which some of the ``rows`` may lack. The best rows come first."""
-    fdr, terms = result.record.settings.fdr, style.terms_of(result)
+    fdr, terms = result.record.settings.fdr, result.terms
     y = -np.log10(rows["p_value"].clip(SMALLEST_P))
     colours = style.finding_colours(rows, fdr, terms)
     points = pd.DataFrame({"x": x, "y": y, "colour": colours}).loc[x.index].dropna()
@@ -121,7 +122,8 @@ def _draw_tests(ax: Axes, result: Tables, rows: pd.DataFrame, x: pd.Series, top:
     called = rows["q_value"] <= fdr
     if called.any():
         ax.axhline(y[called].min(), color=style.INK, linestyle="--", linewidth=0.6, zorder=4)
-    genes = rows["gene"].fillna(rows.get("cpg", ""))[called]
+    genes = site_genes(rows[called])
+    genes = genes.where(genes.notna(), rows.get("cpg", ""))
     genes = genes[genes.index.isin(places.index)].drop_duplicates().head(top)
     _name_points(ax, genes, places.loc[genes.index])
     style.legend(ax, style.finding_entries(points["colour"], fdr, terms))
@@ -155,12 +157,12 @@ def _name_points(ax: Axes, names: pd.Series, places: pd.DataFrame) -> None:
                 break
 
 
-def region(ranking: GeneTables, rank: int = 1, *, ax: Axes | None = None) -> Axes:
+def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     """One region and the CpGs around it along the genome: each class's mean, and the effects.
 
     Parameters
     ----------
-    ranking : GeneRanking
+    ranking : EwasResult or GeneRanking
     rank : int
         The region's rank in ``ranking.dmrs``.
     ax : Axes, optional
@@ -170,9 +172,11 @@ def region(ranking: GeneTables, rank: int = 1, *, ax: Axes | None = None) -> Axe
     if not (chosen := regions["rank"] == check_integer("rank", rank, 1)).any():
         raise InputError(f"No region has the rank {rank}; there are {len(regions):,}.")
     found = regions[chosen].iloc[0]
-    near = ranking.sites_in(found, max(FLANK, (found["end"] - found["start"]) // 2))
+    near = sites_near(
+        ranking.tables["sites"], found, max(FLANK, (found["end"] - found["start"]) // 2)
+    )
     x, study, fdr = near["pos"].to_numpy(float), ranking.record.study, ranking.record.settings.fdr
-    terms, means = EffectTerms.of(ranking.record), mean_columns(study)
+    terms, means = ranking.terms, mean_columns(study)
     colours = style.finding_colours(near, fdr, terms)
 
     ax = style.axes(ax)

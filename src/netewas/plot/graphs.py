@@ -15,7 +15,8 @@ from scipy.spatial.distance import cdist
 from netewas.arguments import check_integer
 from netewas.arrays import Doubles
 from netewas.plot import style
-from netewas.results.tables import GeneTables, PathTables, has_values
+from netewas.results.result import Result
+from netewas.results.tables import gene_graph, has_values
 
 # A label is wide, so the grid that holds the labels has more rows than columns.
 CELL_ASPECT = 2.2
@@ -24,19 +25,23 @@ BEND = 0.12
 USUAL_GENES, MOST_GENES = 36, 200
 
 
-def subnetwork(ranking: GeneTables, top: int | None = None, *, ax: Axes | None = None) -> Axes:
+def subnetwork(ranking: Result, top: int | None = None, *, ax: Axes | None = None) -> Axes:
     """Those of the best genes that the network links, coloured by their direction.
 
     Parameters
     ----------
-    ranking : GeneTables
+    ranking : GeneRanking
     top : int, optional
         The genes to look among, at most 200. By default, as many as give about 36 linked ones.
     ax : Axes, optional
     """
-    style.table_of(ranking, "edges")
-    top = _filling_top(ranking) if top is None else check_integer("top", top, 1, MOST_GENES)
-    graph = ranking.subnetwork(top)
+    edges, genes = style.table_of(ranking, "edges"), ranking.tables["genes"]
+    top = (
+        _filling_top(gene_graph(genes.head(MOST_GENES), edges))
+        if top is None
+        else check_integer("top", top, 1, MOST_GENES)
+    )
+    graph = gene_graph(genes.head(top), edges)
     top = len(graph)
     graph.remove_nodes_from(list(nx.isolates(graph)))
     n_columns = max(math.ceil(math.sqrt(len(graph))), 4)
@@ -59,8 +64,8 @@ def subnetwork(ranking: GeneTables, top: int | None = None, *, ax: Axes | None =
         "clip_on": False,
     }
     ax.add_artist(PathPatch(Path.make_compound_path(*curves), **look)).set_in_layout(False)
-    fdr, terms = ranking.record.settings.fdr, style.terms_of(ranking)
-    colours = style.finding_colours(ranking.genes.set_index("gene").loc[list(places)], fdr, terms)
+    fdr, terms = ranking.record.settings.fdr, ranking.terms
+    colours = style.finding_colours(genes.set_index("gene").loc[list(places)], fdr, terms)
     for gene, place in places.items():
         _label(ax, place, style.plain(gene, 12), colours[gene], style="italic")
     ax.set(xlim=(-0.6, width + 0.6), ylim=(height + 0.7, -0.8))
@@ -70,8 +75,8 @@ def subnetwork(ranking: GeneTables, top: int | None = None, *, ax: Axes | None =
     return ax
 
 
-def _filling_top(ranking: GeneTables) -> int:
-    graph, linked = ranking.subnetwork(MOST_GENES), set()
+def _filling_top(graph: nx.Graph) -> int:
+    linked: set[str] = set()
     earlier: set[str] = set()
     for gene in graph:
         if neighbours := earlier.intersection(graph[gene]):
@@ -112,20 +117,20 @@ def _cells(adjacency: Doubles, n_columns: int) -> Doubles:
     return grid[linear_sum_assignment(cdist(wanted, grid / grid.max(axis=0), "sqeuclidean"))[1]]
 
 
-def path_network(found: PathTables, top: int = 15, *, ax: Axes | None = None) -> Axes:
+def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axes:
     """The best paths, from the CpGs on the left through their genes to the trait.
 
     A line's width is its edge score. Edges of paths that are not significant are grey and dashed.
 
     Parameters
     ----------
-    found : PathTables
+    found : PathFindings
     top : int
         At most 200.
     ax : Axes, optional
     """
     style.table_of(found, "paths")
-    paths = found.best_paths(check_integer("top", top, 1, 200))
+    paths = found.leading("paths", check_integer("top", top, 1, 200))
     genes = paths.drop_duplicates("gene").set_index("gene")
     gene_order = {gene: place for place, gene in enumerate(genes.index)}
     beside = paths["gene"].map(gene_order).groupby(paths["cpg"], sort=False).mean()
@@ -146,10 +151,9 @@ def path_network(found: PathTables, top: int = 15, *, ax: Axes | None = None) ->
     fdr, study = found.record.settings.fdr, found.record.study
     called = paths["q_value"] <= fdr
     # For survival, only the effect has the sign of the hazard.
-    signs = found.genes.set_index("gene")[
-        "effect" if has_values(found.genes, "effect") else "delta"
-    ]
-    # The test of an edge is of the adjusted correlation, which format version 1 lacks.
+    expressed = found.tables["genes"].set_index("gene")
+    signs = expressed["effect" if has_values(expressed, "effect") else "delta"]
+    # An edge is tested by the adjusted correlation, where the table has one.
     tested = paths.get("adjusted_correlation", paths["correlation"])
     for path, sign, passes in zip(paths.itertuples(), tested, called, strict=True):
         join(cpg_at[path.cpg], gene_at[path.gene], path.cpg_gene_score, sign, passes)

@@ -7,12 +7,13 @@ from matplotlib.collections import LineCollection
 from netewas.arguments import check_integer
 from netewas.errors import InputError
 from netewas.plot import style
-from netewas.results.tables import GeneTables, Tables, has_values
+from netewas.results.result import Result
+from netewas.results.tables import has_values
 
 LINE_STYLES = ("-", "--", ":", "-.")
 
 
-def top_genes(result: Tables, top: int = 20, *, ax: Axes | None = None) -> Axes:
+def top_genes(result: Result, top: int = 20, *, ax: Axes | None = None) -> Axes:
     """The best genes' adjusted effects, with 95% confidence intervals.
 
     A result without effects shows the unadjusted ``delta``.
@@ -25,7 +26,7 @@ def top_genes(result: Tables, top: int = 20, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     genes = style.table_of(result, "genes", "delta").head(check_integer("top", top, 1, 200))
-    fdr, terms = result.record.settings.fdr, style.terms_of(result)
+    fdr, terms = result.record.settings.fdr, result.terms
     rows, colours = np.arange(len(genes)), style.finding_colours(genes, fdr, terms)
 
     ax = style.axes(ax, height=1.3 + 0.17 * len(genes))
@@ -56,13 +57,13 @@ def top_genes(result: Tables, top: int = 20, *, ax: Axes | None = None) -> Axes:
 
 
 def stability_paths(
-    ranking: GeneTables, top: int = 7, *, alpha: float | None = None, ax: Axes | None = None
+    ranking: Result, top: int = 7, *, alpha: float | None = None, ax: Axes | None = None
 ) -> Axes:
     """How often each leading gene is selected, as the penalty falls and the fits grow.
 
     Parameters
     ----------
-    ranking : GeneTables
+    ranking : GeneRanking
     top : int
         The genes to name. The others of the first 200 are grey.
     alpha : float, optional
@@ -78,13 +79,13 @@ def stability_paths(
     table = table[table["alpha"] == alpha]
     points = table[["n_selected", "probability"]].to_numpy()
     curves = {gene: points[rows] for gene, rows in table.groupby("gene").indices.items()}
-    named = [gene for gene in ranking.genes["gene"].head(top) if gene in curves]
+    named = [gene for gene in ranking.tables["genes"]["gene"].head(top) if gene in curves]
     others = [curve for gene, curve in curves.items() if gene not in named]
 
     ax = style.axes(ax)
     ax.add_collection(LineCollection(others, colors=style.LIGHT_GREY, linewidths=0.4))
-    lines, genes = {}, ranking.genes.head(top).set_index("gene")
-    colours = style.finding_colours(genes, ranking.record.settings.fdr, style.terms_of(ranking))
+    lines, genes = {}, ranking.tables["genes"].head(top).set_index("gene")
+    colours = style.finding_colours(genes, ranking.record.settings.fdr, ranking.terms)
     for place, gene in enumerate(named):
         dashes, marker = divmod(place, len(style.MARKERS))
         look = LINE_STYLES[dashes] + style.MARKERS[marker]

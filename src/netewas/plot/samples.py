@@ -17,7 +17,7 @@ from netewas.model.linear import LinearTest
 from netewas.model.other_traits import Number, Survival
 from netewas.plot import style
 from netewas.results.effects import SCALE_NAMES
-from netewas.results.tables import GeneTables, Tables
+from netewas.results.result import Result
 from netewas.study.study import Study
 
 N_PCA_CPGS = 10_000
@@ -25,7 +25,7 @@ MOST_LEVELS = 7
 THIRDS = {"Lowest": ":", "Middle": "--", "Highest": "-"}
 
 
-def sample_pca(study: Study | Tables, by: str | None = None, *, ax: Axes | None = None) -> Axes:
+def sample_pca(study: Study | Result, by: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The samples on the first two principal components of their methylation.
 
     Parameters
@@ -65,7 +65,7 @@ def sample_pca(study: Study | Tables, by: str | None = None, *, ax: Axes | None 
     return ax
 
 
-def gene_cpgs(study: Study | Tables, gene: str, top: int = 16, *, ax: Axes | None = None) -> Axes:
+def gene_cpgs(study: Study | Result, gene: str, top: int = 16, *, ax: Axes | None = None) -> Axes:
     """A gene's CpGs in each class: every sample, with the median and the quartiles.
 
     Parameters
@@ -80,8 +80,8 @@ def gene_cpgs(study: Study | Tables, gene: str, top: int = 16, *, ax: Axes | Non
     if study.annotation is None or not (own := study.annotation["gene"] == gene).any():
         raise InputError(f"The study's annotation has no gene {gene!r}.")
     cpgs, assay = study.annotation[own], study.methylation
-    if isinstance(source, GeneTables):
-        ranks = source.sites[source.sites["gene"] == gene].set_index("cpg")["rank"]
+    if isinstance(source, Result) and "p_value" in source.tables["sites"]:
+        ranks = source.tables["sites"].drop_duplicates("cpg").set_index("cpg")["rank"]
         weakness = ranks.reindex(cpgs["cpg"]).to_numpy(float)
     else:
         test = LinearTest.students(study.design, assay.values)
@@ -99,7 +99,7 @@ def gene_cpgs(study: Study | Tables, gene: str, top: int = 16, *, ax: Axes | Non
     return ax
 
 
-def cpg_by_trait(study: Study | Tables, cpg: str, *, ax: Axes | None = None) -> Axes:
+def cpg_by_trait(study: Study | Result, cpg: str, *, ax: Axes | None = None) -> Axes:
     """One CpG's methylation against the trait, without adjustment.
 
     Classes are shown side by side, with a line between the samples of a subject. A number is a
@@ -201,7 +201,7 @@ def _name_places(ax: Axes, names: list[str], most_level: int) -> None:
     ax.set_xlim(-0.6, len(names) - 0.4)
 
 
-def path_scatter(study: Study | Tables, cpg: str, gene: str, *, ax: Axes | None = None) -> Axes:
+def path_scatter(study: Study | Result, cpg: str, gene: str, *, ax: Axes | None = None) -> Axes:
     """A gene's expression against a CpG's methylation, with a least-squares line for each class.
 
     Parameters

@@ -12,8 +12,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from netewas.errors import InputError
-from netewas.results.effects import EffectTerms
-from netewas.results.tables import PathTables, Tables, has_values
+from netewas.results.effects import TERM, EffectTerms
+from netewas.results.result import Result
+from netewas.results.tables import has_values
 from netewas.study.study import Study
 
 # One colour has one meaning. Of a finding: the effect is positive, negative or without a sign.
@@ -46,10 +47,11 @@ def finding_colours(rows: pd.DataFrame, fdr: float, terms: EffectTerms) -> pd.Se
 def finding_entries(colours: pd.Series, fdr: float, terms: EffectTerms) -> dict[str, Line2D]:
     """A legend's entries for those of the `finding_colours` that occur."""
     up, down = (text[0].upper() + text[1:] for text in map(terms.direction, (True, False)))
+    unsigned = "Associated" if terms.study.kind == TERM else "Differs between groups"
     labels = {
         UP: up,
         DOWN: down,
-        INK: "CpGs go both ways" if terms.is_signed else "Differs between groups",
+        INK: "CpGs go both ways" if terms.is_signed else unsigned,
         GREY: f"Not significant (q > {fdr:g})",
     }
     return {
@@ -57,11 +59,6 @@ def finding_entries(colours: pd.Series, fdr: float, terms: EffectTerms) -> dict[
         for colour, label in labels.items()
         if (colours == colour).any()
     }
-
-
-def terms_of(result: Tables) -> EffectTerms:
-    """For the table of genes, which in a search for paths is of expression."""
-    return EffectTerms.of(result.record, expression=isinstance(result, PathTables))
 
 
 def ratio_axis(axis: Axis) -> None:
@@ -129,9 +126,9 @@ def axis_label(text: str) -> str:
     return textwrap.fill(plain(text, 110), 56)
 
 
-def table_of(result: Tables, name: str, *columns: str) -> pd.DataFrame:
+def table_of(result: Result, name: str, *columns: str) -> pd.DataFrame:
     """The result's table ``name``, if it has rows, and values in all of ``columns``."""
-    if not isinstance(result, Tables):
+    if not isinstance(result, Result):
         raise InputError(f"This figure shows a netewas result; got {type(result).__name__}.")
     table = result.tables.get(name)
     if table is None or table.empty:
@@ -142,8 +139,8 @@ def table_of(result: Tables, name: str, *columns: str) -> pd.DataFrame:
     return table
 
 
-def study_of(source: Study | Tables) -> Study:
-    study = source.study if isinstance(source, Tables) else source
+def study_of(source: Study | Result) -> Study:
+    study = source.study if isinstance(source, Result) else source
     if not isinstance(study, Study):
         raise InputError(
             "This figure shows the measurements, which a saved result does not hold. "

@@ -1,1 +1,1 @@
-"""A result in words: the summary, the notebook view and report.html."""
+"""Turns the sections that an analysis supplies into a page, a notebook's view or text."""

@@ -1,66 +1,76 @@
-"""report.html, and the smaller view that a notebook shows."""
+"""report.html, a notebook's view, the summary as text, and the text of the methods."""
 
+import textwrap
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
+from markupsafe import Markup
 
-from netewas.model import factors, linear, other_traits
-from netewas.model.trait import TwoClasses
-from netewas.report import listing, summary, wording
-from netewas.report.checks import checks
-from netewas.report.findings import findings
-from netewas.report.prior import held_out_methods
+from netewas.report import listing, wording
 from netewas.report.references import Citations
-from netewas.results.effects import EffectTerms
-from netewas.results.tables import PathTables, Tables
+from netewas.report.sections import Sections
+
+N_ROWS = 10
+# The summary's columns for a table that has no effects, or no q-values.
+STAND_INS = {"effect": "delta", "q_value": "selection_probability"}
 
 
-def full_report(result: Tables) -> str:
-    # Matplotlib takes a while to import, and a notebook's view does not need it.
+def full_report(sections: Sections) -> str:
+    # Matplotlib takes a while to import, and nothing else here needs it.
     from netewas.report.figures import pictures
 
-    shown = list(pictures(result))
-    return _render(
-        "report.html",
-        result,
-        overview=summary.overview(result),
-        listings=listing.listings(result, sum(len(picture.svg or "") for picture in shown)),
-        pictures=shown,
-        terms=EffectTerms.of(result.record, expression=isinstance(result, PathTables)),
-        covariates=summary.covariates(result.record.study),
-        series=summary.series(result),
-        cite=Citations(),
-        details=result.run["settings"] | result.run["versions"],
-    )
+    shown = list(pictures(sections))
+    listings = listing.listings(sections, sum(len(picture.svg or "") for picture in shown))
+    return _render("report/templates/report.html", sections, listings=listings, pictures=shown)
 
 
-def notebook_view(result: Tables) -> str:
-    head, comparison = summary.leading_rows(result), summary.comparison(result)
-    return _render("notebook.html", result, head=head, comparison=comparison)
+def notebook_view(sections: Sections) -> str:
+    return _render("report/templates/notebook.html", sections, head=_leading_rows(sections))
 
 
-def _render(template: str, result: Tables, **values: Any) -> str:
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            result=result,
-            run=result.record,
-            audit=result.audit,
-            title=summary.title(result),
-            findings=findings(result),
-            checks=checks(result),
-            **values,
-        )
-    )
+def summary(sections: Sections) -> str:
+    lines = [sections.title(), f"{sections.analysis()}: {sections.comparison()}."]
+    for place, finding in enumerate(sections.findings()):
+        # The table below has the first finding's leaders.
+        lines += [finding.text, *(f"- {n}: {text}" for n, text in finding.leaders if place)]
+    lines += sections.checks()
+    if n_warnings := len(sections.record.audit.warnings):
+        lines.append(f"The audit and the report list {wording.counted(n_warnings, 'warning')}.")
+    wrapped = (textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+    return "\n".join([*wrapped, "", _leading_rows(sections).to_string(index=False)])
+
+
+def methods(sections: Sections) -> tuple[list[str], list[str]]:
+    """The paragraphs as plain text, and the works that they cite."""
+    cite = Citations()
+    markup = _render(sections.template, sections, cite=cite)
+    paragraphs = [Markup(part).striptags() for part in markup.split("</p>")]
+    works = [f"{work}. {details}" for work, details in sorted(cite.cited.items())]
+    return list(filter(None, paragraphs)), works
+
+
+def _leading_rows(sections: Sections) -> pd.DataFrame:
+    """The head of the first table that has rows, as text."""
+    result = sections.result
+    name = next(name for name, table in result.tables.items() if len(table))
+    head = result.leading(name, N_ROWS).dropna(axis=1, how="all")
+    wanted = (c if c in head else STAND_INS.get(c) for c in sections.key_columns.split())
+    return listing.formatted(head[[column for column in wanted if column in head]])
+
+
+def _render(template: str, sections: Sections, **values: Any) -> str:
+    run = sections.record
+    values |= {"result": sections.result, "run": run, "settings": run.settings, "audit": run.audit}
+    return _environment().get_template(template).render(sections=sections, **values)
 
 
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
@@ -71,15 +81,5 @@ def _environment() -> jinja2.Environment:
         "number": "{:,}".format,
         "percent": lambda share: f"{100 * share:g}%",
     }
-    environment.globals |= {
-        "held_out_methods": held_out_methods,
-        "ROWS_ON_PAGE": listing.ROWS_ON_PAGE,
-        "TWO_CLASSES": TwoClasses.kind,
-        "GROUPS": other_traits.Groups.kind,
-        "NUMBER": other_traits.Number.kind,
-        "SURVIVAL": other_traits.Survival.kind,
-        "NUMBER_LIMIT": other_traits.NUMBER_LIMIT,
-        "MOST_INFLATION": linear.MOST_INFLATION,
-        "FACTOR_STRENGTH": factors.STRENGTH,
-    }
+    environment.globals["ROWS_ON_PAGE"] = listing.ROWS_ON_PAGE
     return environment

@@ -1,1 +1,1 @@
-"""The results that users receive, and how they are saved and loaded."""
+"""What all results share: the record of a run, saving and loading. It knows no analysis."""

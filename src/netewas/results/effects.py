@@ -9,8 +9,10 @@ from scipy import special
 
 from netewas.model.other_traits import Groups, Number, Survival
 from netewas.model.trait import TwoClasses
-from netewas.results.run import GeneSettings, RunRecord, StudyRecord
+from netewas.results.run import RunRecord, StudyRecord
 
+#: The kind of trait that is a term or a contrast of a formula.
+TERM = "term"
 Z_95 = float(special.ndtri(0.975))
 SCALE_NAMES = {"beta": "beta value", "percent": "%", "counts": "counts", "as-given": "as given"}
 _MODELLED = {"beta": "M values", "percent": "M values", "counts": "log₂ counts"}
@@ -28,12 +30,11 @@ class EffectTerms:
     of_spread: bool = False
 
     @classmethod
-    def of(cls, record: RunRecord, *, expression: bool = False) -> Self:
-        study, settings = record.study, record.settings
+    def from_record(cls, record: RunRecord, *, expression: bool = False) -> Self:
+        study = record.study
         if expression:
             return cls(study, "expression", str(study.expression_scale))
-        of_spread = isinstance(settings, GeneSettings) and settings.test == "variability"
-        return cls(study, "methylation", study.methylation_scale, of_spread)
+        return cls(study, "methylation", study.methylation_scale, record.settings.tests_spread)
 
     @property
     def is_ratio(self) -> bool:
@@ -42,7 +43,7 @@ class EffectTerms:
 
     @property
     def is_signed(self) -> bool:
-        return self.study.kind != Groups.kind
+        return self.study.kind != Groups.kind and (self.study.n_tested or 1) == 1
 
     @property
     def unit(self) -> str:
@@ -52,7 +53,8 @@ class EffectTerms:
     @property
     def name(self) -> str:
         """Such as "Difference"."""
-        names = {Groups.kind: "Largest difference", Number.kind: "Slope"}
+        of_term = "Coefficient" if self.is_signed else "Largest fitted difference"
+        names = {Groups.kind: "Largest difference", Number.kind: "Slope", TERM: of_term}
         return "Hazard ratio" if self.is_ratio else names.get(self.study.kind, "Difference")
 
     @property
@@ -63,6 +65,7 @@ class EffectTerms:
             Groups.kind: "between two groups",
             Number.kind: f"per unit of {self.study.status}",
             Survival.kind: "per unit",
+            TERM: f"for {self.study.status}",
         }[self.study.kind]
 
     @property
@@ -83,11 +86,15 @@ class EffectTerms:
     def level(self, up: bool) -> str:
         if self.of_spread:
             return "more variable" if up else "less variable"
+        if self.study.kind == TERM:
+            return "positive" if up else "negative"
         return "higher" if up else "lower"
 
     def direction(self, up: bool) -> str:
         """Such as "higher in cases"."""
         level = self.level(up)
+        if self.study.kind == TERM:
+            return f"{level} {self.contrast}"
         if self.study.kind == Number.kind:
             return f"{level} with increasing {self.study.status}"
         return f"{level} with shorter survival" if self.is_ratio else f"{level} in cases"

@@ -1,4 +1,4 @@
-"""Loading saved results of every format version."""
+"""Loading saved results. Nothing else knows that there were earlier format versions."""
 
 from typing import Any
 
@@ -8,18 +8,15 @@ from netewas.audit import file_sha256
 from netewas.errors import InputError
 from netewas.io.output_folder import Folder, as_folder
 from netewas.io.tsv import read_tsv
-from netewas.results import run
-from netewas.results.saving import read_record
-from netewas.results.types import GeneRanking, PathFindings
+from netewas.report.wording import counted
+from netewas.results import saving
+from netewas.results.run import with_defaults
 
-KINDS: dict[str, tuple[Any, Any]] = {
-    "genes": (GeneRanking, run.RunRecord[run.GeneSettings, run.GeneFindings]),
-    "paths": (PathFindings, run.RunRecord[run.PathSettings, run.PathCounts]),
-}
-RIVAL_RECORD = run.RunRecord[run.RivalSettings, run.NoFindings]
+#: The keys of ``run.json`` that describe the folder, and are no part of the record.
+FOLDER_KEYS = {"kind", "analysis", "format_version", "files", "tables", "n_keys"}
 
 
-def load(directory: Folder) -> GeneRanking | PathFindings:
+def load(directory: Folder) -> Any:
     """Read a result that `save` or the command wrote.
 
     Parameters
@@ -29,8 +26,8 @@ def load(directory: Folder) -> GeneRanking | PathFindings:
 
     Returns
     -------
-    GeneRanking or PathFindings
-        Equal to the saved result. Its ``study`` is None.
+    Result
+        Equal to the saved result, and of its class. Its ``study`` is None.
 
     Raises
     ------
@@ -38,13 +35,13 @@ def load(directory: Folder) -> GeneRanking | PathFindings:
         If the folder holds no result, one of a later format, or one that was changed.
     """
     folder = as_folder(directory)
-    saved = read_record(folder)
-    try:
-        kind, record_type = KINDS[saved["kind"]]
-        if saved["settings"]["method"] not in run.METHODS:
-            record_type = RIVAL_RECORD
-        if saved["format_version"] == 1:
-            _upgrade_version_1(saved, record_type)
+    saved = saving.read_record(folder)
+    with saving.reporting_damage(folder):
+        if saved["format_version"] < 3:
+            saved = _upgrade(saved)
+        elif saving.count_keys(saved) <= saved["n_keys"]:
+            raise KeyError(f"a key was removed from {saving.RECORD}")
+        kind = saving.result_classes()[saved["kind"], saved["analysis"]]
         described = saved["tables"]
         tables = {}
         for name in filter(described.__contains__, kind.table_names()):
@@ -56,29 +53,49 @@ def load(directory: Folder) -> GeneRanking | PathFindings:
                     "pandas.read_table reads a table as it is now."
                 )
             tables[name] = read_tsv(path, described[name]["columns"])
-        return kind(record=msgspec.convert(saved, record_type), **tables)
-    except InputError:
-        raise
-    except (
-        OSError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        msgspec.DecodeError,
-    ) as error:
-        raise InputError(
-            f"The result in {folder} is damaged ({error!r}). Restore it or run the analysis again."
-        ) from error
+        run = {key: value for key, value in saved.items() if key not in FOLDER_KEYS}
+        record = msgspec.convert(run, kind.record_type)
+        record = msgspec.structs.replace(record, retired=_left_out(run, record.to_mapping()))
+        return kind(record=record, loaded_from=folder, **tables)
 
 
-def _upgrade_version_1(saved: dict[str, Any], record_type: Any) -> None:
-    """Add what version 2 states and version 1 implied. Nothing is changed or removed."""
-    study = saved["study"]
-    study["comparison"] = (
+def _left_out(saved: dict[str, Any], kept: dict[str, Any]) -> dict[str, Any]:
+    """The keys of ``saved``, at every depth, that ``kept`` lacks."""
+    rest = {key: value for key, value in saved.items() if key not in kept}
+    for key, value in saved.items():
+        if key in kept and isinstance(value, dict) and (inner := _left_out(value, kept[key])):
+            rest[key] = inner
+    return rest
+
+
+def _upgrade(saved: dict[str, Any]) -> dict[str, Any]:
+    """Add what versions 1 and 2 implied. Nothing is changed or removed."""
+    analysis = "baselines"
+    if saved["settings"]["method"] in ("adaptive", "published"):
+        analysis = {"genes": "rank_genes", "paths": "find_paths"}[saved["kind"]]
+    if saved["format_version"] == 1:
+        saved = with_defaults(saved, _implied_by_version_1(saved, analysis))
+    methods = (
+        f"This result is from netewas {saved['versions']['netewas']}, which did not save the text "
+        "of its methods. The report that it wrote has that text, and the settings are below."
+    )
+    return saved | {"analysis": analysis, "methods": [methods]}
+
+
+def _implied_by_version_1(saved: dict[str, Any], analysis: str) -> dict[str, Any]:
+    study, settings, findings = saved["study"], {"fdr": 0.1}, {}
+    comparison = (
         f"{study['n_cases']:,} cases ({study['status']} = {study['case']}) against "
         f"{study['n_controls']:,} controls ({study['control']})"
     )
-    if record_type is KINDS["genes"][1]:
-        saved["settings"]["threshold"] = saved["findings"]["stability"]["threshold"]
-        saved["settings"]["network"] = "edges" in saved["audit"]["counts"]
+    if n_removed := saved["settings"].get("remove_components"):
+        comparison += f", given {counted(n_removed, 'principal component')}"
+    if analysis == "rank_genes":
+        settings |= {
+            "threshold": saved["findings"]["stability"]["threshold"],
+            "network": "edges" in saved["audit"]["counts"],
+        }
+        if network := saved["findings"]["network"]:
+            findings["network"] = {"weighted": network["helped"]}
+    study = {"kind": "two classes", "comparison": comparison}
+    return {"study": study, "settings": settings, "findings": findings}

@@ -2,37 +2,47 @@
 
 import json
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
-import numpy as np
-import pandas as pd
+from jinja2 import UndefinedError
 
 from netewas.audit import Audit, file_sha256
 from netewas.errors import InputError
 from netewas.io.output_folder import Folder, as_folder, writing
 from netewas.io.tsv import write_tsv
-from netewas.report.page import full_report
-from netewas.results.tables import GeneTables, PathTables, Tables
 
-FORMAT_VERSION = 2
-N_IN_SUBNETWORK = 200
-RECORD, REPORT, SUBNETWORK = "run.json", "report.html", "subnetwork.graphml"
-BED = "dmrs.bed"
+FORMAT_VERSION = 3
+RECORD, REPORT = "run.json", "report.html"
+#: The subclasses of `Result` that have been imported, by kind and analysis.
+CLASSES: dict[tuple[str, str], Any] = {}
 
 
-def file_names(kind: type[Tables]) -> list[str]:
-    """Every file that a result of this kind can have."""
-    tables = [f"{name}.tsv" for name in kind.table_names()]
-    return [*tables, *[BED] * issubclass(kind, GeneTables), SUBNETWORK, REPORT, RECORD]
+def result_classes() -> dict[tuple[str, str], Any]:
+    """`CLASSES`, with those of every folder's ``result.py``."""
+    for module in sorted(Path(__file__).parents[1].glob("*/result.py")):
+        import_module(f"netewas.{module.parent.name}.result")
+    return CLASSES
+
+
+def file_names(kind: Any) -> list[str]:
+    """Every file that a result of this class can have."""
+    return [*(f"{name}.tsv" for name in kind.table_names()), *kind.extra_file_names, REPORT, RECORD]
+
+
+def replication_files(tables: Iterable[str]) -> list[str]:
+    """What a replication of these tables may add to a result's folder; its summary is last."""
+    return [*(f"replication_{name}.tsv" for name in tables), "replication.txt"]
 
 
 def save(result: Any, directory: Folder, force: bool, report: bool) -> Path:
     """Do the work of `Result.save`."""
     folder = as_folder(directory)
-    files = [f"{name}.tsv" for name in result.tables] + [SUBNETWORK] + [REPORT] * report
-    files += [BED] * ("dmrs" in result.tables)
+    extra = result.extra_files()
+    files = [f"{name}.tsv" for name in result.tables] + [*extra] + [REPORT] * report
     replaced = [*sorted({*files, *_earlier_files(folder)}), RECORD]
     _spare_inputs(result.audit, folder, replaced)
     with writing(folder, replaced, force) as new:
@@ -40,28 +50,22 @@ def save(result: Any, directory: Folder, force: bool, report: bool) -> Path:
         for name, table in result.tables.items():
             path = new / f"{name}.tsv"
             tables[name] = {"columns": write_tsv(table, path), "sha256": file_sha256(path)}
-        draw = result.subnetwork if isinstance(result, GeneTables) else result.to_networkx
-        nx.write_graphml_xml(draw(N_IN_SUBNETWORK), new / SUBNETWORK)
-        if BED in files:
-            _write_bed(result.dmrs[result.dmrs["q_value"] <= result.record.settings.fdr], new / BED)
+        for name, write in extra.items():
+            write(new / name)
         if report:
-            (new / REPORT).write_text(full_report(result), encoding="utf-8", errors="replace")
-        head = {"kind": result.kind, "format_version": FORMAT_VERSION}
+            (new / REPORT).write_text(result.to_html(), encoding="utf-8", errors="replace")
+        head = {"kind": result.kind, "analysis": result.analysis, "format_version": FORMAT_VERSION}
         record = head | result.run | {"files": files, "tables": tables}
+        record["n_keys"] = count_keys(record)
         (new / RECORD).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
     return folder
 
 
-def _write_bed(regions: pd.DataFrame, path: Path) -> None:
-    """BED counts from 0 and leaves the end out. Its score is 10 for each power of ten in q."""
-    score = np.minimum(-10 * np.log10(regions["q_value"]), 1000).round().astype(int)
-    name = "DMR" + regions["rank"].astype(str)
-    bed = regions[["chr", "start", "end"]].assign(
-        start=regions["start"] - 1, name=name, score=score
-    )
-    bed.sort_values(["chr", "start"]).to_csv(
-        path, sep="\t", header=False, index=False, lineterminator="\n"
-    )
+def count_keys(value: Any) -> int:
+    """At every depth. It tells a key that was removed from one that a later release added."""
+    if isinstance(value, dict):
+        return len(value) + count_keys(list(value.values()))
+    return sum(map(count_keys, value)) if isinstance(value, list) else 0
 
 
 def _spare_inputs(audit: Audit, folder: Path, replaced: list[str]) -> None:
@@ -82,7 +86,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     version = record.get("format_version") if isinstance(record, dict) else None
     if version is None:
         raise InputError(f"{folder / RECORD} is not from netewas. Give the folder of a result.")
-    if version not in range(1, FORMAT_VERSION + 1):
+    if type(version) is not int or version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder} is in format version {version!r}, and this netewas reads versions 1 to "
             f"{FORMAT_VERSION}. Upgrade netewas."
@@ -90,11 +94,35 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
+@contextmanager
+def reporting_damage(folder: Path) -> Iterator[None]:
+    """Turn what a damaged ``run.json`` can raise into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (
+        OSError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RuntimeError,
+        UndefinedError,
+    ) as error:
+        raise InputError(
+            f"The result in {folder} is damaged ({error!r}). Restore it or run the analysis again."
+        ) from error
+
+
 def _earlier_files(folder: Path) -> set[str]:
-    """The files of the result in ``folder``. Its record cannot claim files that are not ours."""
+    """Those of the result in ``folder`` and its replication. A record can claim only our names."""
     try:
         listed = read_record(folder).get("files")
     except InputError:
         return set()
-    ours = {name for kind in (GeneTables, PathTables) for name in file_names(kind)} - {RECORD}
-    return {name for name in ours if isinstance(listed, list) and name in listed}
+    kinds = result_classes().values()
+    ours = {name for kind in kinds for name in file_names(kind)} - {RECORD}
+    stale = replication_files(name for kind in kinds for name in kind.table_names())
+    return {name for name in ours if isinstance(listed, list) and name in listed} | {*stale}

@@ -9,7 +9,7 @@ from netewas.arguments import check_integer
 from netewas.arrays import Doubles
 from netewas.model.design import Design
 from netewas.model.factors import MIN_FEATURES, HiddenFactors
-from netewas.results.run import FactorFindings, FactorReason
+from netewas.sites.result import FactorFindings
 from netewas.study.assay import Assay
 from netewas.study.study import Study
 
@@ -29,7 +29,7 @@ class FactorAdjustment:
 
     unadjusted: Design
     factors: HiddenFactors
-    reason: FactorReason
+    reason: str
     size: float | None = None
 
     @classmethod

@@ -14,7 +14,7 @@ from netewas.genes.result import GeneRanking
 from netewas.io.cells import as_index
 from netewas.io.table import read_table
 from netewas.paths.result import PathFindings
-from netewas.results.types import Result
+from netewas.results.result import Result
 
 logger = logging.getLogger(__name__)
 

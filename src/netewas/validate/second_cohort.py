@@ -17,16 +17,16 @@ from netewas.model.meta_analysis import inverse_variance
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, t_log_p, two_sided_p
 from netewas.paths.pairs import AssayPair, expression_factors
 from netewas.paths.result import PathFindings
-from netewas.results.effects import EffectTerms
-from netewas.results.replication import Replication
-from netewas.results.run import FactorFindings, RivalSettings, StudyRecord
+from netewas.results.run import StudyRecord
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.adjustment import FactorAdjustment
+from netewas.sites.result import FactorFindings
 from netewas.sites.testing import AssayTests
 from netewas.sites.variability import VariabilityTests, deviations
 from netewas.study.assay import Assay
 from netewas.study.study import Study, check_study
 from netewas.validate.comparability import check_comparable
+from netewas.validate.replicated import Replication
 
 #: Gives the rows of one of a result's tables that are to be tested.
 Choose = Callable[[pd.DataFrame], pd.DataFrame]
@@ -66,7 +66,7 @@ def replicate(
     """
     check_replicable(result, top)
     check_study(cohort)
-    audit, study = cohort.audit + Audit(), StudyRecord.of(cohort)
+    audit, study = cohort.audit + Audit(), StudyRecord.from_study(cohort)
     check_comparable(result.record, study, audit)
     if isinstance(result, GeneRanking):
         tables, design = _of_ranking(result, cohort, _chooser(result, top), n_jobs)
@@ -91,7 +91,7 @@ def check_replicable(result: GeneRanking | PathFindings, top: int | None) -> Non
     """What can be refused before the cohort is read."""
     if not isinstance(result, GeneRanking | PathFindings):
         raise InputError(f"Give a netewas result to replicate; got {type(result).__name__}.")
-    if isinstance(result.record.settings, RivalSettings):
+    if result.analysis not in (GeneRanking.analysis, PathFindings.analysis):
         raise InputError("Only results of rank_genes and find_paths can be replicated.")
     if "se" not in result.genes:
         raise InputError(
@@ -125,7 +125,7 @@ def _of_ranking(
     ranking: GeneRanking, cohort: Study, choose: Choose, n_jobs: int | None
 ) -> tuple[dict[str, pd.DataFrame], Design]:
     factors, assay, kind = ranking.record.findings.factors, cohort.methylation, AssayTests
-    if EffectTerms.of(ranking.record).of_spread:
+    if ranking.terms.of_spread:
         assay, kind = deviations(assay, cohort.design, n_jobs), VariabilityTests
     n_requested = factors.n_estimated if factors.reason == "requested" else None
     design = _like_discovery(cohort, assay, factors, n_requested)
@@ -228,7 +228,7 @@ def _compared(
     )
     q = table["q_value_replication"] = _q_values(again["p_value"], rows.get("top_cpg", rows.index))
     replicated = pd.Series(q <= result.record.settings.fdr)
-    if EffectTerms.of(result.record).is_signed:
+    if result.terms.is_signed:
         same = (rows["effect"] * again["effect"] > 0) & again.get("agrees", True)
         table["same_direction"], replicated = (
             same.astype("boolean").where(tested),

@@ -11,12 +11,13 @@ from netewas.audit import Audit
 from netewas.io.output_folder import Folder, as_folder, writing
 from netewas.io.tsv import write_tsv
 from netewas.report.listing import formatted
-from netewas.report.summary import N_ROWS, covariates
+from netewas.report.page import N_ROWS
 from netewas.report.wording import at_rate, counted, listed
 from netewas.results.effects import EffectTerms
 from netewas.results.run import RunRecord, StudyRecord
+from netewas.results.saving import replication_files
+from netewas.results.sections import covariates
 
-SUMMARY = "replication.txt"
 KEY_COLUMNS = {
     **{name: name for name in ("rank", "cpg", "gene", "top_cpg", "chr", "start", "end")},
     "effect_discovery": "discovery",
@@ -55,11 +56,13 @@ class Replication:
     @classmethod
     def file_names(cls) -> list[str]:
         """None is a result's, so the discovery's folder can hold them too."""
-        return [*(f"replication_{name}.tsv" for name in cls.TABLES), SUMMARY]
+        return replication_files(cls.TABLES)
 
     def summary(self) -> str:
         """How many findings replicated, and the first rows of the main table."""
-        terms = EffectTerms.of(self.discovery, expression=self.discovery.settings.uses_expression)
+        terms = EffectTerms.from_record(
+            self.discovery, expression=self.discovery.settings.uses_expression
+        )
         adjusted = covariates(self.cohort)
         adjusted += [counted(self.n_factors, "hidden factor")] * (self.n_factors > 0)
         given = f", adjusted for {listed(adjusted)}" if adjusted else ""
@@ -85,10 +88,11 @@ class Replication:
     def save(self, directory: Folder, force: bool = False) -> Path:
         """Write each table as ``replication_NAME.tsv``, and the summary and the audit as text."""
         with writing(directory, self.file_names(), bool(force)) as new:
-            for name, table in self.tables.items():
-                write_tsv(table, new / f"replication_{name}.tsv")
+            *files, summary = replication_files(self.tables)
+            for file, table in zip(files, self.tables.values(), strict=True):
+                write_tsv(table, new / file)
             text = f"{self.summary()}\n\n{self.audit}\n"
-            (new / SUMMARY).write_text(text, encoding="utf-8", errors="replace")
+            (new / summary).write_text(text, encoding="utf-8", errors="replace")
         return as_folder(directory)
 
     def __repr__(self) -> str:

@@ -1,0 +1,90 @@
+"""What the rival methods return: the tables of the two analyses, with fewer findings."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from netewas.genes.report import GeneSections
+from netewas.genes.result import GeneRanking
+from netewas.genes.sentences import leading_genes
+from netewas.paths.report import PathSections
+from netewas.paths.result import PathFindings
+from netewas.report.sections import Finding, Plan
+from netewas.report.wording import counted
+from netewas.results.run import RunRecord, Settings
+from netewas.results.sections import StudySections
+from netewas.results.tables import has_values
+from netewas.sites.sentences import association
+
+
+class RivalSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
+    """The options of all the rival methods; each has its own few."""
+
+    method: str
+    n_subsamples: int | None = None
+    n_permutations: int | None = None
+    seed: int | None = None
+    model: str | None = None
+    graph: str | None = None
+    alpha: float | None = None
+    max_q: float | None = None
+    max_components: int | None = None
+    n_components: int | None = None
+    margin: float | None = None
+    n_sites: int | None = None
+    n_genes: int | None = None
+    rank: int | None = None
+    smoothing: float | None = None
+
+    @property
+    def uses_expression(self) -> bool:
+        return self.method in ("nsrrr", "correlation")
+
+
+class NoFindings(Struct, frozen=True):
+    """A rival method's tables are all that it finds."""
+
+
+class RivalGeneSections(GeneSections):
+    template = "baselines/templates/methods.html"
+    checks = StudySections.checks
+
+    def findings(self) -> list[Finding]:
+        genes = self.result.genes
+        if not has_values(genes, "q_value"):
+            return [
+                Finding(f"{counted(len(genes), 'gene')} ranked. This method gives no error rate.")
+            ]
+        called = self.result.called(genes)
+        text = f"{association(self.record, len(called), len(genes), 'gene')}."
+        return [Finding(text, leading_genes(self.result, called, self.result.terms))]
+
+    def check_figures(self) -> Iterator[Plan]:
+        yield self.qq_figure("genes", "genes")
+        yield from self.sample_figures()
+        yield from self.bias_figures(of_hubs=True)
+
+
+class RivalSiteSections(PathSections):
+    template = RivalGeneSections.template
+    key_columns = "rank cpg score delta"
+    checks = StudySections.checks
+
+    def analysis(self) -> str:
+        return f"CpG ranking ({self.record.settings.method})"
+
+    def findings(self) -> list[Finding]:
+        n_ranked = counted(len(self.result.sites), "CpG")
+        return [Finding(f"{n_ranked} ranked. This method finds no paths.")]
+
+
+class RivalGeneRanking(GeneRanking):
+    analysis = "baselines"
+    record_type = RunRecord[RivalSettings, NoFindings]
+    sections = RivalGeneSections
+
+
+class RivalSiteRanking(PathFindings):
+    analysis = "baselines"
+    record_type = RunRecord[RivalSettings, NoFindings]
+    sections = RivalSiteSections

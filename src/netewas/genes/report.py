@@ -1,0 +1,161 @@
+"""The report's sections on genes and pathways."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+import netewas as ne
+from netewas.genes import sentences
+from netewas.genes.columns import gene_columns, pathway_columns
+from netewas.model.other_traits import Number, Survival
+from netewas.report.sections import N_OTHER_LEADERS, Columns, Finding, Plan
+from netewas.report.wording import counted
+from netewas.results.tables import has_values
+from netewas.sites.report import SiteSections
+from netewas.sites.sentences import association
+
+
+class GeneSections(SiteSections):
+    template = "genes/templates/methods.html"
+    key_columns = "rank gene effect se effect_beta hazard_ratio q_value direction top_cpg"
+    repeats = SiteSections.repeats | {"rank_without_network": "rank", "n_loci": "n_genes"}
+    optional = (
+        *SiteSections.optional,
+        "evidence",
+        "degree",
+        "network_weight",
+        "selection_probability",
+    )
+
+    def analysis(self) -> str:
+        return f"Gene ranking ({self.record.settings.method})"
+
+    def held_out_methods(self) -> str:
+        return sentences.held_out_methods(self.record.findings.sources)
+
+    def findings(self) -> list[Finding]:
+        ranking, terms, n_loci = self.result, self.result.terms, self.record.findings.n_loci_called
+        called = ranking.called(ranking.genes)
+        text = f"{association(self.record, len(called), len(ranking.genes), 'gene')}."
+        if n_loci not in (None, len(called)):
+            text += f" They lie at {n_loci:,} {'locus' if n_loci == 1 else 'loci'}."
+        found = [Finding(text, sentences.leading_genes(ranking, called, terms))]
+
+        cpgs = ranking.sites.drop_duplicates("cpg")
+        passed = ranking.called(cpgs)
+        text = (
+            f"Tested one by one, {len(passed):,} of {counted(len(cpgs), 'CpG')} passed at that rate"
+        )
+        # A leading CpG is named here unless a gene's finding can stand for it.
+        leading = passed.head(N_OTHER_LEADERS)
+        leaders = self.leaders(leading[leading["gene"].isna() | called.empty])
+        found += [Finding(text + self.directions(passed), leaders), *self.region_findings()]
+        if ranking.pathways is not None:
+            enriched = ranking.called(ranking.pathways)
+            text = f"{len(enriched):,} of {counted(len(ranking.pathways), 'pathway')} passed."
+            best = enriched.head(N_OTHER_LEADERS).to_dict("records")
+            found.append(
+                Finding(text, [(row["pathway"], sentences.pathway(row, terms)) for row in best])
+            )
+        return [*found, *self.factor_findings("gene")]
+
+    def checks(self) -> list[str]:
+        found = self.record.findings
+        own = sentences.prior(found)
+        if self.result.genes["degree"].any() and not self.record.settings.adaptive:
+            own.append("This method does not test whether the network helps.")
+        if found.stability:
+            own.append(sentences.selection(found.stability))
+        return super().checks() + own
+
+    def tables(self) -> dict[str, tuple[str, Columns]]:
+        shared = super().tables()
+        return {
+            "genes": ("Genes", gene_columns(self.record)),
+            "dmrs": shared["dmrs"],
+            "pathways": ("Pathways", pathway_columns(self.record)),
+        } | shared
+
+    def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = super().shown(name, rows)
+        if "locus" in rows:
+            rows["locus"] = rows["locus"].mask(rows["locus"] == rows["gene"])
+        if "top_genes" in rows:
+            rows["top_genes"] = rows["top_genes"].map(lambda text: ", ".join(text.split(", ")[:5]))
+        return rows
+
+    def figures(self) -> Iterator[Plan]:
+        ranking, genes, study = self.result, self.result.genes, self.record.study
+        manhattan, volcano = self.genome_figures()
+        yield manhattan
+        yield Plan(
+            "The top genes",
+            "Best first: the adjusted effect at each gene's top CpG, with its 95% interval."
+            if has_values(genes, "effect")
+            else "Best first: the difference at each gene's top CpG, without adjustment.",
+            partial(ne.plot.top_genes, ranking),
+        )
+        yield volcano
+        called = ranking.called(genes)
+        for gene in called.drop_duplicates("top_cpg").head(2).itertuples():
+            yield from self.cpg_figures(f"{gene.gene}: its top CpG", gene.top_cpg)
+        if study.kind not in (Number.kind, Survival.kind) and len(study.classes) > 1:
+            for name in called["gene"].head(1)[called["n_cpgs"] > 1]:
+                yield Plan(
+                    f"{name}: its CpGs",
+                    "Each point is a sample. Black marks show the median and the quartiles.",
+                    partial(ne.plot.gene_cpgs, ranking, name),
+                )
+        yield from self.region_figures()
+        graph = ranking.subnetwork(ne.plot.graphs.MOST_GENES).subgraph(called["gene"])
+        # A few linked pairs among the findings are what chance gives.
+        if any(degree > 1 for _, degree in graph.degree):
+            yield Plan(
+                "The top genes in the network",
+                "Genes without a link among the leading ones are left out. Well-studied genes have "
+                "many links, so a cluster alone is no evidence.",
+                partial(ne.plot.subnetwork, ranking),
+            )
+
+    def check_figures(self) -> Iterator[Plan]:
+        ranking, genes, adaptive = self.result, self.result.genes, self.record.settings.adaptive
+        yield from super().check_figures()
+        if ranking.called(genes).empty:
+            return
+        if has_values(genes, "rank_without_covariates"):
+            yield Plan(
+                "What the adjustment changed",
+                "Genes far below the diagonal owe their unadjusted rank to "
+                "a covariate or a factor.",
+                partial(ne.plot.rank_changes, ranking, "covariates"),
+            )
+        if not genes["rank"].equals(genes["rank_without_network"]):
+            yield Plan(
+                "The ranking against the p-values",
+                "Genes above the diagonal rank higher than their own p-value alone would put them.",
+                partial(ne.plot.rank_changes, ranking),
+            )
+        network = self.record.findings.network
+        yield from self.bias_figures(of_hubs=not adaptive or (network and network.helped))
+        # Only there do the selection probabilities give the ranks.
+        if not adaptive:
+            yield Plan(
+                "Stability paths",
+                "The share of half-samples that select a gene, as the penalty falls. Thin lines "
+                "are the rest of the first 200 genes. Selection is not significance.",
+                partial(ne.plot.stability_paths, ranking),
+            )
+
+    def bias_figures(self, *, of_hubs: bool) -> Iterator[Plan]:
+        if of_hubs:
+            yield Plan(
+                "Are hubs favoured?",
+                "Level lines mean that a gene's number of neighbours does not go with its score.",
+                partial(ne.plot.score_by_degree, self.result),
+            )
+        yield Plan(
+            "Are large genes favoured?",
+            "Level lines mean that a gene's number of CpGs does not go with its score.",
+            partial(ne.plot.score_by_size, self.result),
+        )

@@ -1,0 +1,87 @@
+"""The headings and meanings of the columns of a search for paths, in the order of display."""
+
+from netewas.model.other_traits import Number
+from netewas.report.sections import Columns
+from netewas.results import columns
+from netewas.results.effects import EffectTerms
+from netewas.results.run import RunRecord
+
+_ON_PATHS = {
+    "path_score": ("Best path score", "The score of its best path."),
+    "n_stable_paths": ("Stable paths", "The stable paths that it is on."),
+}
+
+
+def path_columns(record: RunRecord) -> Columns:
+    of_genes, of_sites = (
+        EffectTerms.from_record(record, expression=True),
+        EffectTerms.from_record(record),
+    )
+    outcome = "log hazard" if of_genes.is_ratio else "log odds"
+    outcome = record.study.status if record.study.kind == Number.kind else outcome
+    given = (
+        "the covariates and the trait" if record.settings.method == "adaptive" else "the covariates"
+    )
+    return {
+        **columns.RANK,
+        "cpg": ("CpG", "The path runs from this CpG through the gene's expression to the trait."),
+        "gene": ("Gene", "As in the expression matrix."),
+        "indirect_effect": (
+            "Indirect effect",
+            "The gene's slope on the CpG, times its coefficient for the trait given the CpG. It is "
+            f"the change in {outcome} for a rise of 1 in {of_sites.unit}.",
+        ),
+        "indirect_se": ("SE", "The indirect effect's standard error."),
+        "interval": ("95% CI", "The indirect effect ± 1.96 of Sobel's standard errors."),
+        "q_value": ("q", "The lowest false discovery rate at which both edges are findings."),
+        "kind": ("Kind", "cis if the CpG is in its gene or within the window, and else trans."),
+        "distance": ("Distance", "Bases from the CpG to the gene; empty between chromosomes."),
+        "correlation": ("r", f"The correlation of the CpG with the expression, given {given}."),
+        "adjusted_correlation": (
+            "Adjusted r",
+            "Given the trait, the covariates and any hidden factors, as the q-value is.",
+        ),
+        "slope": ("Slope", "Of the gene on the CpG, on the modelled scales and adjusted like r."),
+        "gene_delta": ("Expression change", f"{of_genes.unadjusted}; not adjusted."),
+        "cpg_delta": ("Methylation change", f"{of_sites.unadjusted}; not adjusted."),
+        "cpg_status_p_value": ("CpG's p", "Of the CpG's own association with the trait."),
+        "direction_agrees": ("Signs agree", "The indirect effect has that association's sign."),
+        "own_gene": ("Own gene", "Whether the annotation puts the CpG in this gene."),
+        "score": ("Score", "The sum of the two edge scores, from 0 to 2. It is not significance."),
+        "cpg_gene_score": ("CpG–gene score", "The share of half-samples that select this edge."),
+        "gene_status_score": (
+            "Gene–trait score",
+            "The share of half-samples that select this edge.",
+        ),
+        "stable": ("Stable", "Whether both edge scores reach the threshold."),
+        "permutation_p_value": (
+            "Permutation p",
+            "How often the best path of permuted data scores as high.",
+        ),
+        "equivalent_cpgs": ("Equivalent CpGs", "Others that would explain the gene about as well."),
+    }
+
+
+def gene_columns(record: RunRecord) -> Columns:
+    terms = EffectTerms.from_record(record, expression=True)
+    return {
+        **columns.RANK,
+        "gene": ("Gene", "As in the expression matrix."),
+        **columns.effects(terms),
+        **columns.delta(terms),
+        **columns.TESTS,
+        **columns.OTHER_TESTS,
+        "score": ("Gene–trait score", "The share of half-samples that select the gene."),
+        **_ON_PATHS,
+        "leading": ("Leading", "Whether the fits screened all CpGs for the gene."),
+    }
+
+
+def site_columns(record: RunRecord) -> Columns:
+    return {
+        **columns.RANK,
+        "cpg": ("CpG", "As in the methylation matrix."),
+        **columns.delta(EffectTerms.from_record(record)),
+        "score": ("Score", "Orders the CpGs; higher is stronger. It is not a probability."),
+        **_ON_PATHS,
+    }

@@ -1,0 +1,170 @@
+"""The report's sections on paths."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+import netewas as ne
+from netewas.genes.sentences import held_out_methods, prior
+from netewas.paths.columns import gene_columns, path_columns, site_columns
+from netewas.report.sections import N_MAIN_LEADERS, Columns, Finding, Plan
+from netewas.report.wording import at_rate, counted, rounded, sentence_case
+from netewas.results.effects import wald_interval
+from netewas.results.sections import StudySections, interval_text
+from netewas.results.tables import has_values
+from netewas.sites.report import TEST_CONSTANTS
+from netewas.sites.sentences import hidden_factors
+
+
+class PathSections(StudySections):
+    template = "paths/templates/methods.html"
+    key_columns = "rank cpg gene kind q_value correlation indirect_effect score stable"
+    repeats = StudySections.repeats | {"adjusted_correlation": "correlation"}
+    optional = ("own_gene", "stable", "leading", "n_stable_paths", "path_score")
+    constants = TEST_CONSTANTS
+
+    def analysis(self) -> str:
+        return f"Paths ({self.record.settings.method})"
+
+    def held_out_methods(self) -> str:
+        return held_out_methods(self.record.findings.sources)
+
+    def findings(self) -> list[Finding]:
+        found = self.result
+        settings, paths, counts = found.record.settings, found.paths, found.record.findings
+        n_genes = f"{len(found.called(found.genes)):,} of {counted(len(found.genes), 'gene')}"
+        text = f"The expression of {n_genes} is associated with the trait at that rate."
+        expression = Finding(
+            f"{text} {hidden_factors(counts.factors, 'gene')}" if counts.factors else text
+        )
+        if paths.empty:
+            text = (
+                f"No path was found {at_rate(settings.fdr)}: no CpG was chosen for a leading gene."
+            )
+            return [Finding(text), expression]
+        called = found.called(paths)
+        text = f"{sentence_case(counted(len(called), 'path'))} passed {at_rate(settings.fdr)}"
+        text += f", through {counted(called['gene'].nunique(), 'gene')}" if len(called) else ""
+        if n_unlisted := counts.n_significant - len(called):
+            text += f"; {n_unlisted:,} more passed, but score too low to be listed"
+        best = called.head(N_MAIN_LEADERS).to_dict("records")
+        leaders = [(f"{path['cpg']} → {path['gene']}", _path(found, path)) for path in best]
+        kinds = _kinds(counts.cis, counts.n_significant, settings.window) if counts.cis else []
+        caveat = (
+            "A path links a CpG to a gene's expression, and that to the trait. Both links are "
+            "associations, and do not show a cause."
+        )
+        return [Finding(f"{text}.", leaders), *map(Finding, kinds), expression, Finding(caveat)]
+
+    def checks(self) -> list[str]:
+        found, settings, counts = self.result, self.record.settings, self.record.findings
+        sentences = []
+        if counts.factors and settings.n_factors + settings.n_expression_factors:
+            sentences.append(
+                f"CpG → gene is tested given {counted(settings.n_factors, 'hidden factor')} of the "
+                f"methylation and {settings.n_expression_factors or 'none'} of the expression."
+            )
+        sentences += prior(counts)
+        called = found.called(found.paths)
+        if "direction_agrees" in called and len(called):
+            sentences.append(
+                f"In {called['direction_agrees'].sum():,} of the {counted(len(called), 'path')} "
+                "that passed, the indirect effect has the sign of the CpG's own association with "
+                "the trait."
+            )
+        if settings.n_subsamples and len(found.paths):
+            n_stable = int(found.paths["stable"].sum())
+            sentences.append(
+                f"{sentence_case(counted(n_stable, 'path'))} {'are' if n_stable > 1 else 'is'} "
+                f"stable, with both edges selected in at least {settings.threshold:.0%} of the "
+                "half-samples."
+            )
+        return sentences + super().checks()
+
+    def tables(self) -> dict[str, tuple[str, Columns]]:
+        return {
+            "paths": ("Paths", path_columns(self.record)),
+            "genes": ("Genes", gene_columns(self.record)),
+            "sites": ("CpGs", site_columns(self.record)),
+        }
+
+    def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = super().shown(name, rows)
+        if has_values(rows, "indirect_effect"):
+            ends = wald_interval(rows["indirect_effect"], rows.pop("indirect_se"))
+            idle = ["slope", "cpg_gene_score", "gene_status_score", "own_gene"]
+            rows = rows.assign(interval=interval_text(*ends)).drop(columns=idle, errors="ignore")
+        if "equivalent_cpgs" in rows:
+            others = rows["equivalent_cpgs"].map(lambda ids: ", ".join(ids.split(";")[1:]))
+            rows["equivalent_cpgs"] = others.mask(others == "")
+        return rows
+
+    def figures(self) -> Iterator[Plan]:
+        found = self.result
+        yield Plan(
+            "The top paths",
+            "CpGs on the left, then genes, then the trait. The lines are associations, not causes."
+            + " Their width is the edge score." * has_values(found.paths, "score"),
+            partial(ne.plot.path_network, found),
+        )
+        for path in found.called(found.paths).head(3).itertuples():
+            yield Plan(
+                f"Path {path.rank}: {path.cpg} and {path.gene}",
+                "Each point is a sample, without adjustment. Each class has its "
+                "least-squares line.",
+                partial(ne.plot.path_scatter, found, path.cpg, path.gene),
+            )
+        yield Plan(
+            "Expression of the top genes",
+            "The adjusted association with the trait, with its 95% confidence interval."
+            if has_values(found.genes, "effect")
+            else "The difference between the classes, without adjustment.",
+            partial(ne.plot.top_genes, found),
+        )
+        yield Plan(
+            "Volcano plot of expression", "Each point is a gene.", partial(ne.plot.volcano, found)
+        )
+
+    def check_figures(self) -> Iterator[Plan]:
+        yield Plan(
+            "QQ plot of the genes' expression",
+            "A λ well above 1 means that many genes differ, or that a batch goes with the trait.",
+            partial(ne.plot.qq, self.result),
+        )
+        yield from self.sample_figures()
+
+
+def _path(found: Any, path: dict[Any, Any]) -> str:
+    gene = found.genes[found.genes["gene"] == path["gene"]].iloc[0]
+    correlation = path.get("adjusted_correlation", path["correlation"])
+    direction = found.terms.direction(gene.get("effect", gene["delta"]) > 0)
+    text = (
+        f"more methylation goes with {'more' if correlation > 0 else 'less'} expression (r = "
+        f"{correlation:.2f}), and expression is {direction}"
+    )
+    numbers = f"q = {path['q_value']:.2g}"
+    if pd.notna(path.get("indirect_effect")):
+        ends = wald_interval(path["indirect_effect"], path["indirect_se"])
+        effect, (low, high) = rounded(path["indirect_effect"]), map(rounded, ends)
+        numbers = f"indirect effect {effect}, 95% CI {low} to {high}; {numbers}"
+    return f"{path['kind']}; {text} ({numbers})" if "kind" in path else f"{text} ({numbers})"
+
+
+def _kinds(cis: Any, n_passed: int, window: int | None) -> list[str]:
+    if not cis.n_pairs:
+        return [
+            "Every path is trans, because no CpG is placed at an expressed gene. An annotation "
+            "with those genes would add cis paths, which are found with far more power."
+        ]
+    where = f"within {window:,} bases of" if cis.has_positions else "annotated to"
+    apart = (
+        f"{counted(cis.n_genes_apart, 'expressed gene')} could be joined to no CpG by name or "
+        "position, and can have trans paths only."
+    )
+    kinds = (
+        f"Those that passed are {cis.n_significant:,} cis, with the CpG {where} its gene, and "
+        f"{n_passed - cis.n_significant:,} trans. Each kind has its own q-values."
+    )
+    return [*[kinds] * (n_passed > 0), *[apart] * (cis.n_genes_apart > 0)]

@@ -1,0 +1,85 @@
+"""What an analysis supplies for its report."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import pandas as pd
+
+#: Each column's heading and meaning, in the order of display.
+Columns = dict[str, tuple[str, str]]
+#: How many of the best rows the main finding names, and how many each other finding does.
+N_MAIN_LEADERS, N_OTHER_LEADERS = 5, 3
+
+
+class Finding(NamedTuple):
+    text: str
+    #: The best of what it counts: each one's name, and its effect in words.
+    leaders: Sequence[tuple[str, str]] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    title: str
+    caption: str
+    #: Draws on ``ax``.
+    draw: Callable[..., Any]
+    wide: bool = False
+
+
+class Sections(ABC):
+    """The words, tables and figures of one result. Each analysis has a subclass in its folder."""
+
+    #: The Jinja template of the methods, as a path in the package. Its `<p>` are the paragraphs.
+    template: ClassVar[str]
+    #: The columns of the main table that the summary shows.
+    key_columns: ClassVar[str]
+
+    def __init__(self, result: Any) -> None:
+        self.result, self.record = result, result.record
+
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def analysis(self) -> str:
+        """Such as "Gene ranking (adaptive)"."""
+
+    @abstractmethod
+    def comparison(self) -> str: ...
+
+    @abstractmethod
+    def overview(self) -> dict[str, str]:
+        """What was compared, by heading."""
+
+    @abstractmethod
+    def findings(self) -> list[Finding]:
+        """The main finding first."""
+
+    @abstractmethod
+    def checks(self) -> list[str]:
+        """How far the findings can be trusted, in sentences."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, tuple[str, Columns]]:
+        """The title and the columns of each table on the page, by name. Others are only saved."""
+
+    @abstractmethod
+    def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """Some rows of the table ``name``, with the columns that the page gives them."""
+
+    @abstractmethod
+    def links(self) -> dict[str, str]:
+        """By column, the address that a cell's text completes."""
+
+    @abstractmethod
+    def figures(self) -> Iterable[Plan]:
+        """Of the findings. One that raises `InputError` is left out."""
+
+    @abstractmethod
+    def check_figures(self) -> Iterable[Plan]: ...
+
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """For the audit."""

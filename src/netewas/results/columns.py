@@ -1,0 +1,40 @@
+"""The headings and meanings of the columns that many tables have."""
+
+from netewas.report.sections import Columns
+from netewas.results.effects import TERM, EffectTerms
+
+RANK = {"rank": ("Rank", "The place in this table, from 1.")}
+TESTS = {
+    "p_value": ("p", "The p-value, without correction for the other rows."),
+    "q_value": ("q", "The lowest false discovery rate at which this row is a finding."),
+}
+OTHER_TESTS = {
+    "p_value_without_factors": ("p without factors", "Not adjusted for hidden factors."),
+    "q_value_without_factors": ("q without factors", "Not adjusted for hidden factors."),
+    "q_value_with_factors": ("q with factors", "Adjusted for the hidden factors found."),
+}
+
+
+def effects(terms: EffectTerms, where: str = "") -> Columns:
+    adjusted = f"{terms.definition}{where}; adjusted as the test is."
+    scale = ", on the logarithmic scale" * terms.is_ratio
+    chosen = (
+        "" if terms.is_signed else " It ignores that the two groups were chosen as the extremes."
+    )
+    if terms.study.kind == TERM:
+        chosen = chosen.replace("groups", "samples")
+    return {
+        "effect": (terms.name, adjusted),
+        "hazard_ratio": (terms.name, adjusted),
+        "se": ("SE", "The effect's standard error."),
+        "interval": (
+            "95% CI",
+            f"The effect ± 1.96 standard errors{scale}.{chosen}",
+        ),
+        "effect_beta": (f"{terms.name} in beta", "The same model, fitted to beta values."),
+    }
+
+
+def delta(terms: EffectTerms, where: str = "") -> Columns:
+    name = "difference in means" if terms.of_spread or terms.is_ratio else terms.name.lower()
+    return {"delta": (f"Unadjusted {name}", f"{terms.unadjusted}{where}; not adjusted.")}

@@ -1,0 +1,177 @@
+"""The sections that the reports of all analyses of one study share."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+import netewas as ne
+from netewas.model.other_traits import Groups, Survival
+from netewas.model.trait import TwoClasses
+from netewas.report.listing import cell_text
+from netewas.report.sections import Plan, Sections
+from netewas.report.wording import counted, listed, sentence_case
+from netewas.results.run import StudyRecord
+from netewas.results.tables import chromosome_names, has_values
+
+BROWSER = "https://genome.ucsc.edu/cgi-bin/hgTracks?db={}&position="
+GENE_SEARCH = "https://www.ncbi.nlm.nih.gov/gene/?term="
+
+
+class StudySections(Sections):
+    """For a result with a `RunRecord`."""
+
+    #: The page leaves out a column where it repeats this other one,
+    repeats: ClassVar[dict[str, str]] = {"q_value_without_factors": "q_value"}
+    #: and these where all rows have one value.
+    optional: ClassVar[tuple[str, ...]] = ()
+
+    def title(self) -> str:
+        """The question, and the GEO series or the file that holds the study."""
+        study, settings = self.record.study, self.record.settings
+        what = "DNA methylation, expression" if settings.uses_expression else "DNA methylation"
+        if settings.tests_spread:
+            what = "Variability of DNA methylation"
+        trait = {
+            TwoClasses.kind: f"{study.status} ({study.case} against {study.control})",
+            Groups.kind: f"{study.status} ({len(study.classes)} groups)",
+            Survival.kind: "survival",
+        }.get(study.kind, study.status)
+        files = [origin.file for origin in self.record.audit.inputs if origin.role == "methylation"]
+        names = self.series() or list(filter(None, files))
+        source = f" in {names[0]}" if len(names) == 1 else ""
+        return f"{what} and {trait}{source}{self.stratum()}"
+
+    def series(self) -> list[str]:
+        """The accessions that were downloaded from GEO."""
+        files = (str(one.file) for one in self.record.audit.inputs if one.provider == "GEO")
+        return list(dict.fromkeys(name.partition("_")[0] for name in files))
+
+    def stratum(self) -> str:
+        """Such as ", where sex is female"; empty without one."""
+        kept = [f"{name} is {' or '.join(own)}" for name, own in self.record.study.where.items()]
+        return f", where {listed(kept)}" if kept else ""
+
+    def covariates(self) -> list[str]:
+        return covariates(self.record.study)
+
+    def comparison(self) -> str:
+        study, adjusted = self.record.study, self.covariates()
+        if (factors := getattr(self.record.findings, "factors", None)) and factors.adjusted:
+            adjusted.append(counted(factors.n_estimated, "hidden factor"))
+        parts = [study.comparison + self.stratum()]
+        if study.formula:
+            parts.append(f"in the model {study.formula}")
+        if adjusted:
+            parts.append(f"adjusted for {listed(adjusted)}")
+        if study.pairs:
+            how = "compared within" if study.within_subjects else "with samples grouped by"
+            parts.append(f"{how} {study.pairs}")
+        return ", ".join(parts)
+
+    def overview(self) -> dict[str, str]:
+        record, counts = self.record, self.record.audit.counts
+        files = {
+            origin.role: f" from {origin.file}"
+            for origin in self.record.audit.inputs
+            if origin.file
+        }
+        data = f"{counted(counts['CpGs'].kept, 'CpG')}{files.get('methylation', '')}"
+        if record.settings.uses_expression:
+            n_genes = counted(counts["expression genes"].kept, "gene")
+            data += f", and the expression of {n_genes}{files.get('expression', '')}"
+        return {
+            "Comparison": sentence_case(self.comparison()),
+            "Data": data,
+            "Analysis": f"{self.analysis()}, by netewas {record.versions.netewas}",
+        }
+
+    def checks(self) -> list[str]:
+        study, sentences = self.record.study, []
+        count = self.record.audit.counts["samples"]
+        if count.kept < count.given:
+            reasons = listed([f"{number:,} {reason}" for reason, number in count.dropped.items()])
+            sentences.append(
+                f"{count.kept:,} of {count.given:,} samples were used; left out: {reasons}."
+            )
+        if study.n_subjects not in (None, study.n_samples) and not study.pairs:
+            sentences.append(
+                f"Some arrays are so alike that they are of one person, so the {study.n_samples:,} "
+                f"samples count as {study.n_subjects:,} subjects. The warnings name them."
+            )
+        for name, fractions in (study.cell_fractions or {}).items():
+            shares = ", ".join(f"{cell} {share:.0%}" for cell, share in fractions.items())
+            sentences.append(f"Mean cell fractions in {name}: {shares}.")
+        return sentences
+
+    def notes(self) -> list[str]:
+        fits = self.record.convergence
+        converged = f"{fits.n_fits - fits.n_unconverged:,} of {fits.n_fits:,} fits converged."
+        return self.record.audit.notes + ([converged] if fits.n_fits else [])
+
+    def links(self) -> dict[str, str]:
+        build = self.record.study.genome_build
+        browser = BROWSER.format(build) if build else ""
+        return {"gene": browser or GENE_SEARCH, "position": browser}
+
+    def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """With an interval for the standard error, one column of positions, and no repeats."""
+        whole = self.result.tables[name]
+        idle = [
+            c for c, same in self.repeats.items() if c in whole and whole[c].equals(whole.get(same))
+        ]
+        idle += [c for c in self.optional if c in whole and whole[c].nunique() < 2]
+        idle += ["hazard_ratio", "p_value_without_factors"]
+        if has_values(whole, "effect"):
+            idle.append("delta")
+        rows = rows.drop(columns=idle, errors="ignore")
+        if has_values(rows, "se"):
+            shown = self.result.terms.with_interval(rows["effect"], rows.pop("se"))
+            rows["effect"] = shown["estimate"]
+            rows["interval"] = interval_text(shown["low"], shown["high"])
+        if has_values(rows, "chr"):
+            bases = [cell_text(rows.pop(c)) for c in ("pos", "start", "end") if c in rows]
+            chromosome = chromosome_names(rows.pop("chr"))
+            place = chromosome + ":" + (bases[0] + "-" + bases[1] if bases[1:] else bases[0])
+            rows["position"] = place.where((chromosome != "") & (bases[0] != ""))
+        return rows
+
+    def sample_figures(self) -> Iterator[Plan]:
+        result = self.result
+        if result.study is None:
+            return
+        has_factors = result.factor_scores is not None and result.factor_scores.size > 0
+        has_fractions = result.study.cell_fractions is not None
+        if has_factors or has_fractions:
+            names = ["hidden factors"] * has_factors + ["cell fractions"] * has_fractions
+            yield Plan(
+                f"What the {listed(names)} go with",
+                "Adjusted R² for each variable alone."
+                + " Factors are estimated given the covariates. One that goes with another column "
+                "of the sample table may be measuring it." * has_factors,
+                partial(ne.plot.hidden_factors, result),
+            )
+        if has_fractions:
+            yield Plan(
+                "Cell fractions",
+                "Each point is a sample. Black marks show the median and the quartiles.",
+                partial(ne.plot.cell_fractions, result),
+            )
+        if not has_factors:
+            yield Plan(
+                "The samples",
+                "The first two principal components of methylation, on up to 10,000 CpGs. Look for "
+                "outliers, and for groups that the trait does not explain.",
+                partial(ne.plot.sample_pca, result),
+            )
+
+
+def covariates(study: StudyRecord) -> list[str]:
+    names = study.covariates + ["array version"] * (study.n_array_versions > 1)
+    return names + ["estimated cell fractions"] * (study.cell_fractions is not None)
+
+
+def interval_text(low: pd.Series, high: pd.Series) -> pd.Series:
+    return (cell_text(low) + " to " + cell_text(high)).where(np.isfinite(high - low))

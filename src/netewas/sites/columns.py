@@ -1,0 +1,68 @@
+"""The headings and meanings of the columns of CpGs and regions, in the order of display."""
+
+from netewas.model.other_traits import Groups
+from netewas.report.sections import Columns
+from netewas.results import columns
+from netewas.results.effects import SCALE_NAMES, EffectTerms, mean_columns
+from netewas.results.run import RunRecord
+
+GENOTYPE = {
+    "genotype_like": (
+        "Genotype-like",
+        "The CpG's values fall into tight clusters, as a variant under the probe gives.",
+    )
+}
+
+
+def site_columns(record: RunRecord) -> Columns:
+    terms, scale = EffectTerms.from_record(record), SCALE_NAMES[record.study.methylation_scale]
+    means = {
+        "mean": "all samples",
+        "mean_control": "censored" if terms.is_ratio else "controls",
+        "mean_case": "events" if terms.is_ratio else "cases",
+    }
+    if record.study.kind == Groups.kind:
+        means = {column: group for group, column in mean_columns(record.study).items()}
+    return {
+        **columns.RANK,
+        "cpg": ("CpG", "As in the methylation matrix."),
+        "gene": ("Gene", "As in the annotation. A CpG of several genes has a row for each."),
+        "genes": ("Genes", "As in the annotation."),
+        **columns.effects(terms),
+        **columns.delta(terms),
+        **columns.TESTS,
+        **{
+            column: (f"Mean, {name}", f"Of the measured methylation ({scale}); not adjusted.")
+            for column, name in means.items()
+        },
+        "se_beta": ("SE in beta", "The standard error of the effect in beta."),
+        "df": ("df", "The degrees of freedom of the test."),
+        "n": ("Samples", "The samples that have a value for the CpG."),
+        **_position(record, "the CpG"),
+        "pos": ("Base", "The position on the chromosome."),
+        "region": ("Gene region", "Where in the gene the CpG lies, from the annotation."),
+        **GENOTYPE,
+        **columns.OTHER_TESTS,
+        "score": ("Score", "Orders the CpGs; higher is stronger."),
+    }
+
+
+def region_columns(record: RunRecord) -> Columns:
+    terms, where = EffectTerms.from_record(record), ", for the mean of the region's CpGs"
+    return {
+        **columns.RANK,
+        **_position(record, "the first and the last CpG"),
+        "start": ("Start", "The position of the first CpG."),
+        "end": ("End", "The position of the last CpG."),
+        **columns.effects(terms, where),
+        **columns.delta(terms, where),
+        "p_value": ("p", "The p-value, as if the region had been named beforehand."),
+        "q_value": ("q", "Corrected for every run of CpGs that could have been chosen."),
+        "n_cpgs": ("CpGs", "The CpGs from the first to the last."),
+        "genes": ("Genes", "The genes of those CpGs."),
+    }
+
+
+def _position(record: RunRecord, what: str) -> Columns:
+    build = record.study.genome_build or "the annotation's genome build, which is not stated"
+    return {"position": ("Position", f"Of {what}, on {build}."), "chr": ("Chr", "Chromosome.")}

@@ -1,0 +1,152 @@
+"""The report's sections on CpGs and regions. A ranking of genes adds its own to them."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar
+
+import pandas as pd
+
+import netewas as ne
+from netewas.model import factors, linear, other_traits
+from netewas.model.other_traits import Number, Survival
+from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
+from netewas.report.wording import counted, sentence_case
+from netewas.results.effects import mean_columns
+from netewas.results.sections import StudySections
+from netewas.results.tables import has_values, site_genes
+from netewas.sites import sentences
+from netewas.sites.columns import region_columns, site_columns
+
+#: The constants that templates/test.html states.
+TEST_CONSTANTS = {
+    "number_limit": other_traits.NUMBER_LIMIT,
+    "most_inflation": linear.MOST_INFLATION,
+    "factor_strength": factors.STRENGTH,
+}
+
+
+class SiteSections(StudySections):
+    template = "sites/templates/methods.html"
+    key_columns = "rank cpg genes effect se effect_beta hazard_ratio q_value"
+    optional: ClassVar[tuple[str, ...]] = ("genotype_like", "n", "n_cpgs")
+    constants = TEST_CONSTANTS
+
+    def analysis(self) -> str:
+        return "Epigenome-wide association study"
+
+    def findings(self) -> list[Finding]:
+        sites = self.result.sites
+        called = self.result.called(sites)
+        text = sentences.association(self.record, len(called), len(sites), "CpG")
+        main = Finding(text + self.directions(called), self.leaders(called.head(N_MAIN_LEADERS)))
+        return [main, *self.region_findings(), *self.factor_findings("CpG")]
+
+    def directions(self, called: pd.DataFrame) -> str:
+        """The end of the sentence that counts the ``called`` CpGs."""
+        terms, text = self.result.terms, "."
+        if len(called) and terms.is_signed:
+            n_up = int((called["effect" if "effect" in called else "delta"] > 0).sum())
+            text = f": {n_up:,} {terms.direction(True)} and "
+            text += f"{len(called) - n_up:,} {terms.level(False)}."
+        if n_genotypes := self.record.findings.n_genotype_like_called:
+            text += f" {n_genotypes:,} of them may measure a genotype."
+        return text
+
+    def leaders(self, sites: pd.DataFrame) -> list[tuple[str, str]]:
+        names = sites["cpg"].astype(object) + site_genes(sites).map(
+            " ({})".format, "ignore"
+        ).astype(object).fillna("")
+        effects = [sentences.effect(row, self.result.terms) for row in sites.to_dict("records")]
+        return list(zip(names, effects, strict=True))
+
+    def region_findings(self) -> Iterator[Finding]:
+        if self.result.dmrs is not None:
+            regions, terms = self.result.called(self.result.dmrs), self.result.terms
+            best = regions.head(N_OTHER_LEADERS).to_dict("records")
+            yield Finding(
+                f"{sentence_case(counted(len(regions), 'region'))} of neighbouring CpGs passed.",
+                [(sentences.region_name(row), sentences.effect(row, terms)) for row in best],
+            )
+
+    def factor_findings(self, noun: str) -> Iterator[Finding]:
+        if found := self.record.findings.factors:
+            yield Finding(sentences.hidden_factors(found, noun))
+
+    def checks(self) -> list[str]:
+        # Tests against a least effect are conservative by design, so their λ says nothing.
+        own = [] if self.record.settings.min_delta else [sentences.inflation(self.record.findings)]
+        return own + super().checks()
+
+    def tables(self) -> dict[str, tuple[str, Columns]]:
+        return {
+            "sites": ("CpGs", site_columns(self.record)),
+            "dmrs": ("Regions", region_columns(self.record)),
+        }
+
+    def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = super().shown(name, rows).drop(columns=["df", "se_beta"], errors="ignore")
+        if "genotype_like" in rows:
+            rows["genotype_like"] = rows["genotype_like"].map({True: "yes"})
+        if has_values(rows, "effect") and has_values(rows, "q_value"):
+            rows = rows.drop(columns="score", errors="ignore")
+        return rows
+
+    def figures(self) -> Iterator[Plan]:
+        yield from self.genome_figures()
+        for cpg in self.result.called(self.result.sites)["cpg"].head(2):
+            yield from self.cpg_figures(cpg, cpg)
+        yield from self.region_figures()
+
+    def genome_figures(self) -> tuple[Plan, Plan]:
+        result, sites = self.result, self.result.sites
+        caption = "Each point is a CpG."
+        if len(result.called(sites)):
+            caption += " The dashed line marks the false discovery rate."
+        n_unplaced = sites["cpg"][sites["pos"].isna()].nunique() if "pos" in sites else 0
+        left_out = (
+            f" Not shown: {counted(n_unplaced, 'CpG')} without a position." if n_unplaced else ""
+        )
+        return (
+            Plan(
+                "Manhattan plot", caption + left_out, partial(ne.plot.manhattan, result), wide=True
+            ),
+            Plan("Volcano plot", caption, partial(ne.plot.volcano, result)),
+        )
+
+    def cpg_figures(self, title: str, cpg: str) -> Iterator[Plan]:
+        study, caption = self.record.study, "Each point is a sample, without adjustment. "
+        if study.kind == Survival.kind:
+            caption = "Kaplan–Meier curves, without adjustment. Grey ticks are censored samples."
+        elif study.kind == Number.kind:
+            caption += "The line is the least-squares fit."
+        elif len(study.classes) > 1:
+            caption += "Black marks show the quartiles."
+            caption += f" Lines join the samples of one {study.pairs}." if study.pairs else ""
+        else:
+            return
+        yield Plan(title, caption, partial(ne.plot.cpg_by_trait, self.result, cpg))
+
+    def region_figures(self) -> Iterator[Plan]:
+        if self.result.dmrs is None:
+            return
+        means = " Above, the unadjusted means." if mean_columns(self.record.study) else ""
+        for region in self.result.called(self.result.dmrs).head(2).to_dict("records"):
+            yield Plan(
+                f"Region {region['rank']}: {sentences.region_name(region)}",
+                "Each CpG's adjusted effect, with its 95% confidence interval and coloured by its "
+                f"own test.{means}",
+                partial(ne.plot.region, self.result, region["rank"]),
+            )
+
+    def check_figures(self) -> Iterator[Plan]:
+        if not self.record.settings.min_delta:
+            yield self.qq_figure("sites", "CpGs")
+        yield from self.sample_figures()
+
+    def qq_figure(self, table: str, nouns: str) -> Plan:
+        return Plan(
+            f"QQ plot of the {nouns}",
+            "Points above the band are more significant than chance gives. λ is the median "
+            "chi-squared statistic over its expectation, and is 1 if nothing is associated.",
+            partial(ne.plot.qq, self.result, table),
+        )

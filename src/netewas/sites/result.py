@@ -1,0 +1,97 @@
+"""What `ewas` returns, and the part of it that a ranking of genes has too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from msgspec import Struct
+
+from netewas.results.result import Result
+from netewas.results.run import RunRecord, Settings
+from netewas.results.tables import sites_near
+from netewas.sites.report import SiteSections
+
+BED = "dmrs.bed"
+
+
+class EwasSettings(Settings, frozen=True, kw_only=True):
+    test: str = "mean"
+    min_delta: float = 0.0
+    #: The hidden factors that the tests are adjusted for.
+    n_factors: int = 0
+
+    @property
+    def tests_spread(self) -> bool:
+        return self.test == "variability"
+
+
+class FactorFindings(Struct, frozen=True):
+    n_estimated: int
+    adjusted: bool
+    #: A phrase that the report prints in brackets after the decision.
+    reason: str
+    share_of_trait: float | None
+    size_in_beta: float | None
+    n_called_with_factors: int | None
+    n_called_without_factors: int | None
+
+
+class SiteFindings(Struct, frozen=True, kw_only=True):
+    n_sites_called: int
+    n_regions_called: int | None = None
+    n_genotype_like_called: int = 0
+    inflation: float
+    inflation_without_factors: float | None = None
+    factors: FactorFindings | None = None
+
+
+class SiteResult(Result):
+    """A result with tests of CpGs and of regions. A subclass declares both tables as fields."""
+
+    extra_file_names: ClassVar[tuple[str, ...]] = (BED,)
+
+    sites: pd.DataFrame
+    dmrs: pd.DataFrame | None
+
+    def sites_in(self, region: Any, flank: int = 0) -> pd.DataFrame:
+        """The CpGs of a row of ``dmrs`` and within ``flank`` bases of it, each once, in order."""
+        return sites_near(self.sites, region, flank)
+
+    def extra_files(self) -> dict[str, Callable[[Path], None]]:
+        return {} if self.dmrs is None else {BED: partial(_write_bed, self.called(self.dmrs))}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class EwasResult(SiteResult):
+    """The result of `ewas`. ``docs/output.md`` explains every column.
+
+    Attributes
+    ----------
+    sites : DataFrame
+        Every CpG, best first.
+    dmrs : DataFrame or None
+        The best runs of neighbouring CpGs, where positions are known.
+    """
+
+    kind = analysis = "ewas"
+    record_type = RunRecord[EwasSettings, SiteFindings]
+    sections = SiteSections
+
+    sites: pd.DataFrame
+    dmrs: pd.DataFrame | None = None
+
+
+def _write_bed(regions: pd.DataFrame, path: Path) -> None:
+    """BED counts from 0 and leaves the end out. Its score is 10 for each power of ten in q."""
+    score = np.minimum(-10 * np.log10(regions["q_value"]), 1000).round().astype(int)
+    name = "DMR" + regions["rank"].astype(str)
+    bed = regions[["chr", "start", "end"]].assign(
+        start=regions["start"] - 1, name=name, score=score
+    )
+    bed.sort_values(["chr", "start"]).to_csv(
+        path, sep="\t", header=False, index=False, lineterminator="\n"
+    )

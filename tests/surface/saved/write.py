@@ -1,0 +1,56 @@
+"""Write the samples of the current format version: `python tests/surface/saved/write.py`.
+
+Run it when the format changes before a release. The samples of a released version stay as they are.
+"""
+
+from pathlib import Path
+
+import netewas as ne
+from netewas.results.run import RunRecord
+from netewas.results.saving import FORMAT_VERSION
+from netewas.sites.result import EwasSettings, SiteFindings
+
+#: Names that a spreadsheet or a parser would take for something else.
+NAMES = ["=1+1", "1e5", "001", "'q", "G5"]
+
+
+def ewas_of(ranking):
+    """The tests of CpGs and regions that a ranking holds."""
+    record, sites = ranking.record, ranking.sites.drop_duplicates("cpg", ignore_index=True)
+    shared = [
+        kind(**{name: getattr(own, name) for name in kind.__struct_fields__})
+        for kind, own in ((EwasSettings, record.settings), (SiteFindings, record.findings))
+    ]
+    return ne.EwasResult(
+        sites=sites.drop(columns=["score", "region"]).rename(columns={"gene": "genes"}),
+        dmrs=ranking.dmrs,
+        record=RunRecord.from_run(
+            ranking.study, ranking.audit, shared[0], record.convergence, shared[1]
+        ),
+        study=ranking.study,
+        factor_scores=ranking.factor_scores,
+    )
+
+
+def main():
+    demo = ne.simulate.demo()
+    genes = [gene for gene in demo.true_genes if gene in demo.expression.index][: len(NAMES)]
+    names = dict(zip(genes, NAMES, strict=True))
+    annotation = demo.annotation[demo.annotation["gene"].isin(genes)].groupby("gene").head(3)
+    study = ne.Study(
+        demo.methylation.loc[annotation["cpg"].unique()],
+        demo.samples,
+        status="status",
+        case=1,
+        covariates=["age"],
+        annotation=annotation.replace({"gene": names})[1:],
+        expression=demo.expression.loc[genes].rename(names),
+    )
+    ranking = ne.rank_genes(study, pathways={"set": NAMES[:3]}, n_subsamples=4, n_jobs=1)
+    for result in (ranking, ne.find_paths(study, n_subsamples=4, n_jobs=1), ewas_of(ranking)):
+        folder = Path(__file__).parent / f"version_{FORMAT_VERSION}" / result.kind
+        result.save(folder, force=True, report=False)
+
+
+if __name__ == "__main__":
+    main()
