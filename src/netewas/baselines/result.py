@@ -1,12 +1,12 @@
 """What the rival methods return: the tables of the two analyses, with fewer findings."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from msgspec import Struct
 
 from netewas.genes.report import GeneSections
 from netewas.genes.result import GeneRanking
-from netewas.genes.sentences import leading_genes
 from netewas.paths.report import PathSections
 from netewas.paths.result import PathFindings
 from netewas.report.sections import Finding, Plan
@@ -14,11 +14,12 @@ from netewas.report.wording import counted
 from netewas.results.run import RunRecord, Settings
 from netewas.results.sections import StudySections
 from netewas.results.tables import has_values
-from netewas.sites.sentences import association
 
 
 class RivalSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     """The options of all the rival methods; each has its own few."""
+
+    min_delta: ClassVar = 0
 
     method: str
     n_subsamples: int | None = None
@@ -44,6 +45,8 @@ class RivalSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
 class NoFindings(Struct, frozen=True):
     """A rival method's tables are all that it finds."""
 
+    factors = n_loci_called = n_genotype_like_called = None
+
 
 class RivalGeneSections(GeneSections):
     template = "baselines/templates/methods.html"
@@ -55,9 +58,7 @@ class RivalGeneSections(GeneSections):
             return [
                 Finding(f"{counted(len(genes), 'gene')} ranked. This method gives no error rate.")
             ]
-        called = self.result.called(genes)
-        text = f"{association(self.record, len(called), len(genes), 'gene')}."
-        return [Finding(text, leading_genes(self.result, called, self.result.terms))]
+        return super().findings()
 
     def check_figures(self) -> Iterator[Plan]:
         yield self.qq_figure("genes", "genes")

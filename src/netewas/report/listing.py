@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 
-from netewas.report.sections import Sections
+from netewas.report.sections import Columns, Sections
 from netewas.report.wording import rounded
 
 ROWS_ON_PAGE = 15
@@ -60,10 +60,9 @@ def _listing(sections: Sections, name: str, most_rows: int, most_bytes: int) -> 
     sizes = np.cumsum([len(htmlsafe_json_dumps(block, **COMPACT)) for block in blocks])
     rows = rows[: max(100 * int(np.searchsorted(sizes, most_bytes)), ROWS_ON_PAGE)]
 
+    words: Columns = {c: (c, "") for c in shown} | known
     links, numbers = sections.links(), {*shown.select_dtypes("number"), "interval"}
-    columns = [
-        ShownColumn(c, *known.get(c, (c, "")), c in numbers, links.get(c, "")) for c in shown
-    ]
+    columns = [ShownColumn(c, *words[c], c in numbers, links.get(c, "")) for c in shown]
     q = head["q_value"].head(len(rows)) if "q_value" in head else pd.Series([0] * len(rows))
     faint = "".join(np.where(q > result.record.settings.fdr, "1", "0"))
     return Listing(name, title, len(result.tables[name]), columns, rows, faint)

@@ -21,7 +21,7 @@ GENE_SEARCH = "https://www.ncbi.nlm.nih.gov/gene/?term="
 
 
 class StudySections(Sections):
-    """For a result with a `RunRecord`."""
+    """For a result with a `RunRecord` whose findings have ``factors``."""
 
     #: The page leaves out a column where it repeats this other one,
     repeats: ClassVar[dict[str, str]] = {"q_value_without_factors": "q_value"}
@@ -59,7 +59,7 @@ class StudySections(Sections):
 
     def comparison(self) -> str:
         study, adjusted = self.record.study, self.covariates()
-        if (factors := getattr(self.record.findings, "factors", None)) and factors.adjusted:
+        if (factors := self.record.findings.factors) and factors.adjusted:
             adjusted.append(counted(factors.n_estimated, "hidden factor"))
         parts = [study.comparison + self.stratum()]
         if study.formula:

@@ -19,9 +19,9 @@ def association(record: RunRecord, n_called: int, n_tested: int, noun: str) -> s
     study, settings = record.study, record.settings
     share, beyond = f"{n_called:,} of {counted(n_tested, noun)}", ""
     what = "the spread of methylation" if settings.tests_spread else "methylation"
-    if min_delta := getattr(settings, "min_delta", 0):
+    if settings.min_delta:
         unit = " per unit" if study.kind == Number.kind else ""
-        beyond = f" by more than {min_delta:g}{unit}"
+        beyond = f" by more than {settings.min_delta:g}{unit}"
     if study.kind in (TwoClasses.kind, Groups.kind):
         between = " between the groups" if study.kind == Groups.kind else ""
         text = f"{share} {'differs' if n_called == 1 else 'differ'} in {what}{between}"
