@@ -1,7 +1,6 @@
 """Readers for each kind of input file."""
 
-from netewas.io.pathways import Pathways, read_pathways
-from netewas.io.storage import open_memmap
-from netewas.io.table import read_table
+import lazy_loader
 
-__all__ = ["Pathways", "open_memmap", "read_pathways", "read_table"]
+# __init__.pyi lists the public names. The command imports this package before it needs pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
