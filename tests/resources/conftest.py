@@ -6,6 +6,7 @@ import io
 import signal
 import threading
 import zipfile
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -121,6 +122,10 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write({None: data, "changed": data[::-1]}.get(fault, data[: len(data) // 2]))
+        if fault == "stalled":
+            server.stalled.set()
+            with suppress(ConnectionError):
+                self.rfile.read()  # until the client is gone
 
     def log_message(self, *_):
         pass
@@ -133,6 +138,7 @@ class Mirror(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         sums = [[hashlib.sha256(data).hexdigest(), f" .{path}"] for path, data in files.items()]
         self.files, self.asked, self.faults = files | {"/SHA256SUMS": text(sums, " ")}, [], {}
+        self.stalled = threading.Event()
         self.address = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -155,7 +161,7 @@ def cache(tmp_path, monkeypatch):
 def mirror(published, cache, monkeypatch):
     server = Mirror(published)
     monkeypatch.setenv("NETEWAS_MIRROR", server.address)
-    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
+    monkeypatch.setattr("netewas.io.resources.download.RETRY_PAUSES_SECONDS", (0, 0))
     yield server
     server.stop()
 

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 
@@ -65,6 +66,17 @@ def test_a_full_disk(mirror, tmp_path):
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert done.stderr.startswith(f"Error: Cannot save {SERIES} in ")
     assert "Set NETEWAS_CACHE" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_an_interrupted_download_leaves_nothing(mirror, tmp_path):
+    mirror.faults[SERIES] = ["stalled"]
+    line = [sys.executable, "-B", "-m", "netewas", "fetch", "GSE42861"]
+    with subprocess.Popen(line) as process:
+        assert mirror.stalled.wait(120)
+        process.send_signal(signal.SIGTERM)  # handled as Ctrl-C, which a background job ignores
+    assert process.returncode == 130
     assert list(tmp_path.iterdir()) == []
 
 

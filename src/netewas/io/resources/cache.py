@@ -1,5 +1,6 @@
 """The folder of downloaded files. It has the layout of a mirror, so it can be served as one."""
 
+import io
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import IO
 from urllib.parse import urlsplit
 
 import msgspec
@@ -19,7 +21,6 @@ from netewas.audit import Origin, file_sha256
 from netewas.errors import InputError
 from netewas.io.resources.catalog import Remote
 from netewas.io.resources.download import (
-    DamagedError,
     DownloadError,
     NotFoundError,
     download,
@@ -32,7 +33,7 @@ from netewas.io.resources.download import (
 # A mirror that holds other files than the providers' lists their checksums here.
 MIRROR_CHECKSUMS = "SHA256SUMS"
 _PARTIAL = ".partial-"
-# A download writes or fails within minutes. A folder that is older was left by a killed process.
+# A file is written here within minutes. A folder that is older was left by a killed process.
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -78,13 +79,13 @@ def fetch(remotes: Sequence[Remote]) -> list[Cached]:
 
 def fetch_text(address: str) -> str | None:
     """A small page that is not kept; None if the server does not have it."""
-    with partial_folder() as folder:
-        try:
-            # Object stores answer 403 for what they do not have.
-            download(address, folder / "page", None, (403, 404, 410))
-        except NotFoundError:
-            return None
-        return (folder / "page").read_text("utf-8", "replace")
+    page = io.BytesIO()
+    try:
+        # Object stores answer 403 for what they do not have.
+        download(address, page, None, (403, 404, 410))
+    except NotFoundError:
+        return None
+    return page.getvalue().decode("utf-8", "replace")
 
 
 @contextmanager
@@ -135,8 +136,9 @@ def _from_cache(remote: Remote) -> Cached | None:
             return Cached(path, receipt)
     # It was put here by hand, or has changed since.
     try:
-        verify(path, remote.name, remote.sha256)
-    except DamagedError as error:
+        with path.open("rb") as file:
+            verify(file, remote.name, remote.sha256)
+    except DownloadError as error:
         raise InputError(
             f"{path} is not the file at {remote.address}: {error}. Delete it, and it will be "
             "downloaded again."
@@ -155,13 +157,11 @@ def _receipt(remote: Remote, address: str, file: Path) -> Receipt:
 def _download(remote: Remote, needed: Sequence[Remote]) -> Cached:
     path, address = _place(remote), located(remote.address)
     try:
-        with partial_folder() as folder:
-            file = folder / remote.name
-            download(address, file, _checksum(remote))
-            receipt = _receipt(remote, address, file)
-            _receipt_of(file).write_bytes(msgspec.json.encode(receipt))
-            publish(_receipt_of(file), _receipt_of(path))
-            publish(file, path)
+        # A file without a name vanishes however the process ends, also by Ctrl-C or a kill.
+        nearest = next(folder for folder in path.parents if folder.exists())
+        with tempfile.TemporaryFile(dir=nearest) as arrived:
+            download(address, arrived, _checksum(remote))
+            return _store(arrived, remote, address)
     except DownloadError as error:
         lacking = [other for other in needed if not _place(other).exists()]
         places = "".join(f"\n  {other.address}\n    as {_place(other)}" for other in lacking)
@@ -175,6 +175,19 @@ def _download(remote: Remote, needed: Sequence[Remote]) -> Cached:
             f"Cannot save {remote.name} in {cache_folder()}: {error.strerror or error}. Set "
             "NETEWAS_CACHE to a folder that you may write to and that has room."
         ) from None
+
+
+def _store(arrived: IO[bytes], remote: Remote, address: str) -> Cached:
+    path = _place(remote)
+    with partial_folder() as folder:
+        file = folder / remote.name
+        arrived.seek(0)
+        with file.open("wb") as copy:
+            shutil.copyfileobj(arrived, copy)
+        receipt = _receipt(remote, address, file)
+        _receipt_of(file).write_bytes(msgspec.json.encode(receipt))
+        publish(_receipt_of(file), _receipt_of(path))
+        publish(file, path)
     return Cached(path, receipt)
 
 

@@ -1,33 +1,30 @@
-"""One file from the network into a folder, whole and checked, or not at all."""
+"""One file from the network, whole and checked, or not at all."""
 
-import logging
+import gzip
+import hashlib
 import os
 import re
-from pathlib import Path
-from typing import Any
+import time
+import zlib
+from typing import IO
 from urllib.parse import urlsplit
 
-from xopen import xopen
-
-from netewas.audit import file_sha256
 from netewas.errors import InputError
 from netewas.runtime.progress import progress_bar
 
-RETRIES = 2
+# The pauses before the second and the third attempt, as in pooch.
+RETRY_PAUSES_SECONDS = (1, 2)
+# The longest silence of a server, not the length of a download. It is also R's default.
 TIMEOUT_SECONDS = 60
 _CHUNK_BYTES = 1 << 20
 
 
 class DownloadError(Exception):
-    """Why a file did not arrive. Not a `ValueError`, after which pooch would try again."""
+    """Why a file did not arrive, or is not the one that was asked for."""
 
 
 class NotFoundError(DownloadError):
     """The server answered, and does not have the file."""
-
-
-class DamagedError(ValueError):
-    """A file that is not whole, or not the one that was asked for."""
 
 
 def mirror() -> str:
@@ -49,69 +46,61 @@ def without_password(address: str) -> str:
 
 
 def download(
-    address: str, path: Path, sha256: str | None, absent: tuple[int, ...] = (404, 410)
+    address: str, file: IO[bytes], sha256: str | None, absent: tuple[int, ...] = (404, 410)
 ) -> None:
-    """Write ``address`` to ``path``. A failure of the disk is raised as `OSError`.
+    """Write ``address`` to ``file``. A failure of the disk is raised as `OSError`.
 
     ``absent`` are the HTTP statuses which mean that there is no such file.
     """
-    # These take a while to import, and a run from the cache needs neither.
-    import pooch
-    import requests
-
-    def transfer(url: str, target: str, fetcher: Any) -> None:
-        with progress_bar(f"Downloading {path.name}", 1, "B") as bar:
-            # The bytes as they are stored: the checksums are those of the packed files.
-            headers = {"Accept-Encoding": "identity"}
-            get = pooch.HTTPDownloader(bar, _CHUNK_BYTES, timeout=TIMEOUT_SECONDS, headers=headers)
-            try:
-                get(url, target, fetcher)
-            except requests.HTTPError as error:
-                if getattr(error.response, "status_code", None) in absent:
-                    raise NotFoundError("the server has no such file") from None
+    for pause in (*RETRY_PAUSES_SECONDS, None):
+        try:
+            _transfer(address, file, absent)
+            return verify(file, address, sha256)
+        except DownloadError as error:
+            if pause is None or isinstance(error, NotFoundError):
                 raise
-        verify(Path(target), path.name, sha256)
+            time.sleep(pause)
 
-    fetcher = pooch.create(
-        path.parent,
-        "",
-        registry={path.name: None},
-        urls={path.name: address},
-        retry_if_failed=RETRIES,
-    )
-    logger = pooch.get_logger()
-    level = logger.level
-    logger.setLevel(logging.WARNING)
+
+def _transfer(address: str, file: IO[bytes], absent: tuple[int, ...]) -> None:
+    import requests  # slow to import, and a run from the cache does not need it
+
+    file.seek(0)
+    file.truncate()
+    # The bytes as they are stored: the checksums are those of the packed files.
+    headers = {"Accept-Encoding": "identity"}
     try:
-        fetcher.fetch(path.name, downloader=transfer)
-    except DamagedError as error:
-        raise DownloadError(str(error)) from None
-    except requests.HTTPError as error:
-        status = getattr(error.response, "status_code", "an error")
-        raise DownloadError(f"the server answered with status {status}") from None
+        with requests.get(address, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+            if reply.status_code in absent:
+                raise NotFoundError("the server has no such file")
+            if not reply.ok:
+                raise DownloadError(f"the server answered with status {reply.status_code}")
+            length = reply.headers.get("Content-Length", "")
+            size = int(length) if length.isdecimal() else None
+            with progress_bar(f"Downloading {address.rpartition('/')[2]}", size, "B") as bar:
+                for chunk in reply.iter_content(_CHUNK_BYTES):
+                    bar.update(file.write(chunk))
     except requests.exceptions.ChunkedEncodingError:
         raise DownloadError("the transfer was cut short") from None
     except requests.exceptions.SSLError:
         raise DownloadError("no secure connection to the server could be made") from None
     except requests.RequestException:
         raise DownloadError("there is no connection to the server") from None
-    finally:
-        logger.setLevel(level)
 
 
-def verify(path: Path, name: str, sha256: str | None) -> None:
+def verify(file: IO[bytes], name: str, sha256: str | None) -> None:
     """Check a file's checksum or, without one, that it unpacks to its end."""
+    file.seek(0)
     if sha256 is not None:
-        if (found := file_sha256(path)) != sha256:
-            raise DamagedError(f"its SHA-256 checksum is {found[:12]}…, not {sha256[:12]}…")
+        found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        if found != sha256:
+            raise DownloadError(f"its SHA-256 checksum is {found[:12]}…, not {sha256[:12]}…")
     elif name.endswith(".gz"):
         # A server that states no length may close early, and a proxy may send a page of its own.
         try:
-            with xopen(path, "rb", format="gz", threads=0) as stream:
-                whole = bool(stream.read(1))
-                while stream.read(_CHUNK_BYTES):
-                    pass
-        except Exception:  # each of xopen's libraries has errors of its own
+            with gzip.open(file) as stream:
+                whole = stream.seek(0, os.SEEK_END) > 0
+        except (gzip.BadGzipFile, EOFError, zlib.error):
             whole = False
         if not whole:
-            raise DamagedError("it is cut short, or is not a gzip file")
+            raise DownloadError("it is cut short, or is not a gzip file")
