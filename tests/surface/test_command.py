@@ -149,25 +149,73 @@ def test_simulate_writes_a_study_and_its_truth(run, tmp_path, line, files):
     assert pd.read_table(tmp_path / "samples.tsv")["status"].isin([0, 1]).sum() == 20
 
 
-def test_every_option_reaches_the_library_and_states_its_default():
-    reading = [ne.Study, ne.read_network, ne.io.read_pathways]
-    targets = [
-        (command.commands["genes"], [ne.rank_genes, *reading]),
-        (command.commands["paths"], [ne.find_paths, *reading]),
-        *(
-            (one, [getattr(ne.simulate, name.replace("-", "_"))])
-            for name, one in command.commands["simulate"].commands.items()
-        ),
-    ]
-    for one, functions in targets:
-        known = {n: p for f in functions for n, p in inspect.signature(f).parameters.items()}
-        for option in one.params:
-            if option.name not in ("out", "force", "scheduler", "verbose", "network"):
-                default = known[option.name].default
-                stated = re.search(r"\[default: (\S+)\]", option.help)
-                assert (
-                    not stated or default is None or stated[1] in (str(default), f"{default}"[:-2])
-                )
+COMMANDS = {
+    **{name: one for name, one in command.commands.items() if name != "simulate"},
+    **{f"simulate {name}": one for name, one in command.commands["simulate"].commands.items()},
+}
+# The flags that the command acts on itself.
+OWN_FLAGS = ("out", "force", "scheduler", "verbose", "network")
+
+
+def library_defaults(name):
+    """The defaults of what a command calls: the function of its name, unless it is listed here."""
+    if name.startswith("simulate "):
+        functions = [getattr(ne.simulate, name.split()[1].replace("-", "_"))]
+    else:
+        others = {
+            "genes": [ne.rank_genes],
+            "paths": [ne.find_paths],
+            "demo": [ne.rank_genes],
+            "replicate": [ne.validate.replicate],
+            "check": [ne.rank_genes],
+            "fetch": [],
+        }
+        own = others[name] if name in others else [getattr(ne, name)]
+        functions = [ne.io.read_pathways, ne.read_network, ne.Study, *own]
+    return {n: p.default for f in functions for n, p in inspect.signature(f).parameters.items()}
+
+
+def stated_defaults(name):
+    """Each flag whose help gives its default as a value rather than in words, with that text."""
+    stated = {}
+    for option in COMMANDS[name].params:
+        found = re.search(r"\[default: (\S+)\]", getattr(option, "help", None) or "")
+        if found and found[1] != "automatic":
+            stated[option] = found[1]
+    return stated
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_reaches_the_library(name):
+    flags = {option.name for option in COMMANDS[name].params if isinstance(option, click.Option)}
+    assert flags - set(OWN_FLAGS) <= library_defaults(name).keys()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_help_states_the_librarys_defaults(name, run, tmp_path):
+    defaults, decided_later = library_defaults(name), []
+    for option, text in stated_defaults(name).items():
+        if defaults[option.name] is None:
+            decided_later += [option.opts[0], text]
+        else:
+            assert option.type.convert(text, option, None) == defaults[option.name], option.name
+    if decided_later:
+        # The signature does not show these, so giving them must change nothing, even in the record.
+        line = {"genes": f"{GENES} --subsamples 2", "paths": f"{PATHS} --subsamples 2"}
+        for folder, flags in (("without", []), ("with", decided_later)):
+            start = line.get(name, name if name.startswith("simulate") else f"{name} {STUDY}")
+            assert run(start, *flags, "--out", tmp_path / folder)[0] == 0
+        assert contents(tmp_path / "with") == contents(tmp_path / "without")
+
+
+def contents(folder):
+    """A saved result, or the tables of a simulated study."""
+    if (folder / "run.json").exists():
+        return ne.load(folder)
+    return {path.name: pd.read_table(path).to_csv() for path in folder.glob("*.tsv*")}
+
+
+def test_every_reducer_is_offered():
     reducer = next(p for p in command.commands["genes"].params if p.name == "reducer")
     assert set(reducer.type.choices) == set(REDUCERS)
 
