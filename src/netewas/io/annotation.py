@@ -32,7 +32,7 @@ from netewas.io.table_base import Table
 _CPG = ("cpg(id|site)?", "ilmnid", "probe(id)?", "targetid|idref|compositeelementref", "name|id")
 _GENE = ("gene", "ucscrefgenename", "genenames?", "(gene)?symbol", "genehgnc|genes(uniq)?")
 _OTHER_GENES = r"gencode\w*name"
-_REGION = ("region", "(gene)?group|feature")
+_GENE_PART = ("region", "(gene)?group|feature")
 _MASK = ("(mask|m)general",)
 _KINDS = {
     "ilmnid": "Illumina manifest",
@@ -70,13 +70,13 @@ def read_annotation(source: Any, gene_column: str | None, audit: Audit) -> pa.Ta
     if (column := found["pos"]) is not None:
         position = read_positions(table, cells["pos"], batch.lines, column)
     cpgs = position_ids(cells["chr"], position) if found["cpg"] is None else cells["cpg"]
-    row, genes, regions = _split_lists(table, cells, found["region"], batch.lines)
+    row, genes, parts = _split_lists(table, cells, found["region"], batch.lines)
     require_most_read(table.name, len(cpgs), {"without an ID": (~matches(cpgs, ".")).sum()})
     masked = matches(cells["masked"], "(?i)^(true|t|1)$")
     return annotation_table(
         cpgs.take(row),
         blank_non_genes(genes),
-        regions,
+        parts,
         cells["chr"].take(row),
         position[row],
         masked[row],
@@ -87,7 +87,7 @@ def read_annotation(source: Any, gene_column: str | None, audit: Audit) -> pa.Ta
 def annotation_table(
     cpgs: pa.Array,
     genes: pa.Array | None = None,
-    regions: pa.Array | None = None,
+    gene_parts: pa.Array | None = None,
     chromosomes: pa.Array | None = None,
     positions: np.ndarray | None = None,
     masked: np.ndarray | None = None,
@@ -100,7 +100,7 @@ def annotation_table(
         {
             "cpg": cpgs,
             "gene": blank if genes is None else genes,
-            "region": blank if regions is None else regions,
+            "region": blank if gene_parts is None else gene_parts,
             "chr": standard_chromosomes(written),
             "chr_as_written": written,
             "pos": np.full(len(cpgs), np.nan) if positions is None else positions,
@@ -111,11 +111,7 @@ def annotation_table(
 
 
 def _find_columns(table: Table, gene_column: str | None) -> dict[str, int | None]:
-    probes = [
-        column
-        for column in range(len(table.columns))
-        if matches(table.peek(column), PROBE_ID).mean() > 0.5
-    ]
+    probes = table.probe_columns()
     cpg = table.find(*_CPG)
     if cpg is None or (probes and cpg not in probes):
         # Row names serve when no column has the IDs.
@@ -127,20 +123,18 @@ def _find_columns(table: Table, gene_column: str | None) -> dict[str, int | None
         gene = 1 - cpg
     chromosome, position = table.find(CHROMOSOME), table.find(*POSITION)
     if gene is None or (cpg is None and None in (chromosome, position)):
-        first_row = filter(None, table.columns) if any(table.columns) else table.head[0]
-        raise InputError(
-            f"{table.name} has no column {'cpg' if cpg is None else gene_column or 'gene'!r}. Its "
-            f"first row has {examples(first_row, 20)}. "
-            "Name the columns 'cpg' and 'gene', or choose the genes' with gene_column."
+        raise table.lacking(
+            "cpg" if cpg is None else gene_column or "gene",
+            "Name the columns 'cpg' and 'gene', or choose the genes' with gene_column.",
         )
-    # Lists of regions run parallel to one list of genes only.
+    # Lists of gene parts run parallel to one list of genes only.
     key = column_key(table.columns[gene])
     partner = [f"{key[:-4]}group"] if key.endswith("name") else []
     partner += ["disttotss"] if key == "genenames" else []
     return {
         "cpg": cpg,
         "gene": gene,
-        "region": table.find(*partner, *_REGION),
+        "region": table.find(*partner, *_GENE_PART),
         "chr": chromosome,
         "pos": position,
         "masked": table.find(*_MASK),
@@ -170,29 +164,29 @@ def split_cells(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
 
 
 def _split_lists(
-    table: Table, cells: dict[str, pa.Array], region_column: int | None, lines: np.ndarray
+    table: Table, cells: dict[str, pa.Array], part_column: int | None, lines: np.ndarray
 ) -> tuple[np.ndarray, pa.Array, pa.Array]:
-    """For each listed gene: its row of the table, its name and its region."""
+    """For each listed gene: its row of the table, its name and its gene part."""
     n_genes, genes = split_cells(cells["gene"])
     row = np.repeat(np.arange(len(n_genes)), n_genes)
-    if region_column is None:
+    if part_column is None:
         return row, genes, cells["region"].take(row)
-    n_regions, regions = split_cells(cells["region"])
-    key = column_key(table.columns[region_column])
-    parallel = n_genes == n_regions
-    # A lone gene has all the regions, and a plain table's one region holds for all its genes.
-    shared = (n_genes == 1) | ((n_regions == 1) & (key in ("region", "feature")))
+    n_parts, parts = split_cells(cells["region"])
+    key = column_key(table.columns[part_column])
+    parallel = n_genes == n_parts
+    # A lone gene has all the parts, and a plain table's one part holds for all its genes.
+    shared = (n_genes == 1) | ((n_parts == 1) & (key in ("region", "feature")))
     if (unclear := ~(parallel | shared) & matches(cells["region"], ".")).any():
         at = int(np.argmax(unclear))
         raise table.error(
             lines[at],
-            f"{cells['cpg'][at]} lists {n_genes[at]} genes and {n_regions[at]} regions. Use the "
+            f"{cells['cpg'][at]} lists {n_genes[at]} genes and {n_parts[at]} regions. Use the "
             "manifest as it was published, or remove this column.",
-            region_column,
+            part_column,
         )
-    own = regions.filter(np.repeat(parallel, n_regions))
+    own = parts.filter(np.repeat(parallel, n_parts))
     if key == "disttotss":
-        distance = np.abs(table.numbers(own, lines[row[parallel[row]]], [region_column], ".")[:, 0])
+        distance = np.abs(table.numbers(own, lines[row[parallel[row]]], [part_column], ".")[:, 0])
         words = np.select([distance <= PROMOTER_REACH, distance > 0], ["Promoter", "Body"], "")
         own = pa.array(words, pa.string())
     return row, genes, pc.replace_with_mask(cells["region"].take(row), parallel[row], own)
@@ -220,8 +214,7 @@ def read_gene_map(source: Any, audit: Audit, role: str = "gene map") -> pd.Serie
     """Read the symbol for each gene ID. An ID with several symbols is reported and left alone."""
     is_header = naming("|".join([*_SYMBOL, _GENE_ID]))
     with open_table(source, role, audit, is_header, header_optional=True) as table:
-        columns = table.data_columns()
-        columns = columns if len(columns) > 1 else list(range(len(table.columns)))
+        columns = table.data_columns(least=2)
         if len(columns) < 2:
             raise InputError(f"{table.name} needs two columns: gene IDs, then their symbols.")
         keys = {column: column_key(table.columns[column]) for column in columns}
@@ -231,7 +224,7 @@ def read_gene_map(source: Any, audit: Audit, role: str = "gene map") -> pd.Serie
             target = target if target in columns[1:] else columns[1]
             sources = columns[:1]
         symbols, *ids = map(blank_missing, table.read([target, *sources]).text)
-    pairs = []
+    links = []
     for source_column, cells in zip(sources, ids, strict=True):
         n_ids, names = split_cells(pc.replace_substring(cells, "|", ";"))
         owners = symbols.take(np.repeat(np.arange(len(n_ids)), n_ids))
@@ -239,9 +232,9 @@ def read_gene_map(source: Any, audit: Audit, role: str = "gene map") -> pd.Serie
         if re.fullmatch(_FORMER_SYMBOL, keys[source_column]):
             # An approved symbol stays what it is, even if it was once another gene's.
             usable &= positions(names, symbols) < 0
-        pair = {"id": as_numpy(without_version(names)), "symbol": as_numpy(owners)}
-        pairs.append(pd.DataFrame(pair)[usable])
-    frame = pd.concat(pairs).drop_duplicates()
+        link = {"id": as_numpy(without_version(names)), "symbol": as_numpy(owners)}
+        links.append(pd.DataFrame(link)[usable])
+    frame = pd.concat(links).drop_duplicates()
     if frame.empty:
         raise InputError(
             f"{table.name} has no row with both an ID and a symbol. Check its columns."

@@ -22,6 +22,7 @@ from netewas.io.files import is_path
 from netewas.io.table_base import Table
 from netewas.runtime.limits import require_within
 
+# What STRING calls high confidence.
 STRING_CUT_OFF = 0.7
 _STRING_ID = r"^\d+\.[A-Za-z]"
 _WEIGHT = ("weight", "(combined)?score|confidence")
@@ -152,8 +153,7 @@ def read_edge_list(table: Table, source: Any, options: EdgeOptions, audit: Audit
 
 def _find_ends(table: Table, known: EdgeList, options: EdgeOptions) -> tuple[list[int], int | None]:
     """The two columns of genes, and that of the weights if there is one."""
-    columns = table.data_columns()
-    columns = columns if len(columns) > 1 else list(range(len(table.columns)))
+    columns = table.data_columns(least=2)
     ends = columns[:2]
     if known.first:
         ends = [table.find(end) or 0 for end in (known.first, known.second)]
@@ -163,7 +163,7 @@ def _find_ends(table: Table, known: EdgeList, options: EdgeOptions) -> tuple[lis
             f"both axes. Its first row is {examples(table.head[0])}. Pass one of those."
         )
     weight = table.find(*known.weight)
-    numeric = [c for c in columns if c not in ends and matches(table.peek(c), NUMBER).mean() > 0.5]
+    numeric = [c for c in columns if c not in ends and table.holds(c, NUMBER)]
     asked = options.weighted or options.min_score is not None or not any(table.columns)
     if weight is None and known.weight and len(numeric) == 1 and asked:
         weight = numeric[0]

@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netewas.audit import Audit, examples
+from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.io.cells import as_numpy, blank_missing, column_key
 from netewas.io.files import Block, is_path, open_file
 from netewas.io.gene_ids import without_version
-from netewas.io.positions import standard_chromosomes
+from netewas.io.positions import COUNTED_FROM_ZERO, standard_chromosomes
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
 
@@ -27,7 +27,6 @@ _COLUMNS = {
     "strand": ("strand",),
 }
 _BED_COLUMNS = {"chr": 0, "start": 1, "end": 2, "gene": 3, "strand": 5}
-_COUNTED_FROM_ZERO = ("txstart", "chromstart")
 _STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-"}
 
 _GENE_FEATURE = r"\t(\w+_|pseudo)?gene\t"
@@ -87,11 +86,10 @@ def _table_rows(table: Table, bed: bool) -> pd.DataFrame:
         columns["gene"] = 0
     lacking = [key for key in ("chr", "start", "end") if key not in columns]
     if lacking or not {"gene", "gene_id"} & set(columns):
-        first_row = filter(None, table.columns) if any(table.columns) else table.head[0]
-        raise InputError(
-            f"{table.name} has no column {[*lacking, 'gene'][0]!r}. Its first row has "
-            f"{examples(first_row, 20)}. Name the columns 'gene', 'chr', 'start' and 'end', or "
-            "give a file that ends in .gtf, .gff3 or .bed."
+        raise table.lacking(
+            [*lacking, "gene"][0],
+            "Name the columns 'gene', 'chr', 'start' and 'end', or give a file that ends in "
+            ".gtf, .gff3 or .bed.",
         )
     batch = table.read(list(columns.values()))
     cells = dict(zip(columns, map(blank_missing, batch.text), strict=True))
@@ -99,7 +97,7 @@ def _table_rows(table: Table, bed: bool) -> pd.DataFrame:
     for key in ("start", "end"):
         digits = pc.replace_substring_regex(cells[key], r"[,' ](\d{3})", r"\1")
         rows[key] = table.numbers(digits, batch.lines, [columns[key]], ".")[:, 0]
-    rows["start"] += bed or column_key(table.columns[columns["start"]]) in _COUNTED_FROM_ZERO
+    rows["start"] += bed or column_key(table.columns[columns["start"]]) in COUNTED_FROM_ZERO
     return rows
 
 
@@ -125,7 +123,7 @@ def _features(block: Block, name: str) -> pd.DataFrame:
 
     rows = pd.DataFrame(
         {
-            "gene": attribute("gene_name|gene" + "|Name" * has_genes),
+            "gene": attribute("gene_name|gene|Name" if has_genes else "gene_name|gene"),
             "gene_id": attribute("gene_id"),
             "transcript": np.arange(len(fields)) if has_genes else attribute("transcript_id"),
             **{key: as_numpy(fields.field(key)) for key in ("chr", "strand")},

@@ -83,7 +83,7 @@ def find_layout(table: Table, role: str, audit: Audit) -> Layout:
         _id_column(table, is_text)
     ]
     # Row numbers are left out, but not a sample that has lost its name.
-    counters = [c for c in range(table.data_columns()[0]) if not _holds_fractions(table, c)]
+    counters = [c for c in range(table.data_columns()[0]) if not table.holds(c, FRACTION)]
     columns = [column for column in columns if column not in keys and column not in counters]
     names = table.columns
 
@@ -111,7 +111,7 @@ def find_layout(table: Table, role: str, audit: Audit) -> Layout:
     samples = [suffix.sub("", names[column]) if suffix else names[column] for column in values]
     if p_values:
         table.kind = table.kind or "values and detection p-values"
-    detection = _pair(table, sorted(p_values), values, samples, signals)
+    detection = _assign_p_values(table, sorted(p_values), values, samples, signals)
     return Layout(keys, values, samples, detection, _copies(table, keys, others, values))
 
 
@@ -129,7 +129,7 @@ def _position_columns(table: Table, is_text: np.ndarray) -> list[int]:
         cells = table.peek(column)
         names_rows = column == 0 or re.fullmatch(_SITE_NAMES, column_key(table.columns[column]))
         is_distinct = column != chromosome and len(cells.unique()) == len(cells)
-        if (names_rows and is_distinct) or matches(cells, PROBE_ID).mean() > 0.5:
+        if (names_rows and is_distinct) or table.holds(column, PROBE_ID):
             return []
     table.kind = table.kind or "CpGs by position"
     return [chromosome, position]
@@ -194,7 +194,7 @@ def _require_values(table: Table) -> None:
 
 def _id_column(table: Table, is_text: np.ndarray) -> int:
     text = [int(column) for column in np.flatnonzero(is_text)[:50]]
-    probes = [column for column in text if matches(table.peek(column), PROBE_ID).mean() > 0.5]
+    probes = [column for column in text if table.holds(column, PROBE_ID)]
     keys = {
         column: column_key(table.columns[column]) for column in [*range(len(is_text))[:3], *text]
     }
@@ -203,16 +203,12 @@ def _id_column(table: Table, is_text: np.ndarray) -> int:
     row_names = [0] if is_text[0] else []
     distinct = [column for column in text if len(table.peek(column).unique()) > len(table.head) / 2]
     column = [*probes, *row_names, *named, *distinct, 0][0]
-    if _holds_fractions(table, column):
+    if table.holds(column, FRACTION):
         raise InputError(
             f"{table.name} has no column of IDs: its first holds {examples(table.peek(column), 3)}"
             ". Write it again with its row names."
         )
     return column
-
-
-def _holds_fractions(table: Table, column: int) -> bool:
-    return bool(matches(table.peek(column), FRACTION).mean() > 0.5)
 
 
 def _are_small(table: Table, columns: list[int]) -> bool:
@@ -270,7 +266,7 @@ def _names_fit(table: Table, ids: int, names: list[str]) -> bool:
     return not re.fullmatch(ID_NAMES, column_key(names[0]))
 
 
-def _pair(
+def _assign_p_values(
     table: Table, p_values: list[int], values: list[int], names: list[str], signals: set[int]
 ) -> dict[int, int]:
     """Give each column of p-values to the sample that it names, or else to its left neighbour."""
@@ -278,15 +274,15 @@ def _pair(
     by_column = {column: place for place, column in enumerate(values)}
     if 2 * len(p_values) < len(values):  # one for the whole row is no neighbour's
         by_column = {}
-    paired = {}
+    assigned = {}
     for column in p_values:
         left = next((c for c in range(column - 1, -1, -1) if c not in signals), -1)
         place = by_name.get(_DETECTION.sub("", table.columns[column]), by_column.get(left))
-        if place is None or place in paired:
+        if place is None or place in assigned:
             raise InputError(
                 f"{table.name}, column {column + 1}: {table.columns[column]!r} belongs to no "
                 "sample. Put one right after each sample's values, name the sample in it, or "
                 "remove it."
             )
-        paired[place] = column
-    return paired
+        assigned[place] = column
+    return assigned

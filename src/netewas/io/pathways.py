@@ -125,8 +125,8 @@ def _flatten(sets: Mapping[Any, Any]) -> tuple[pa.Array, pa.Array]:
     for name, genes in sets.items():
         if not pd.api.types.is_list_like(genes):
             raise InputError(f"The genes of pathway {name!r} must be a list; got {genes!r}.")
-    pairs = [(name, gene) for name, genes in sets.items() for gene in genes]
-    return labels(name for name, _ in pairs), labels(gene for _, gene in pairs)
+    members = [(name, gene) for name, genes in sets.items() for gene in genes]
+    return labels(name for name, _ in members), labels(gene for _, gene in members)
 
 
 def _read_members(table: Table, audit: Audit) -> tuple[pa.Array, pa.Array]:

@@ -11,7 +11,8 @@ from netewas.io.table_base import Table
 
 #: In bases. The longest human genes span 2.5 million.
 LONGEST_GENE = 3_000_000
-_COUNTED_FROM_ZERO = ("cpgbeg", "chromstart")
+#: The columns of sesame and UCSC whose first base is 0, as `column_key` gives them.
+COUNTED_FROM_ZERO = ("cpgbeg", "chromstart", "txstart")
 # chr1:1000, and as methylKit, bsseq and others write it: chr1.1000, chr1_1000_1001, 1:1000:+.
 _POSITION_ID = (
     r"^(?:(?P<named>(?i:chr)[0-9A-Za-z]+)[._-]|(?P<bare>\d\d?|[XY])_|(?P<any>[\w.]+):)"
@@ -33,7 +34,7 @@ def read_positions(table: Table, cells: pa.Array, lines: np.ndarray, column: int
     digits = pc.replace_substring_regex(cells.filter(grouped), r"\D", "")
     plain = pc.replace_with_mask(cells, grouped, digits)
     position = np.floor(table.numbers(plain, lines, [column])[:, 0])
-    position += column_key(table.columns[column]) in _COUNTED_FROM_ZERO
+    position += column_key(table.columns[column]) in COUNTED_FROM_ZERO
     return np.where((position > 0) & (position < 2**53), position, np.nan)
 
 

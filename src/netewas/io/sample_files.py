@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from netewas.audit import Audit, Origin, QuietAudit, examples
 from netewas.errors import InputError
-from netewas.io.cells import NUMBER, PROBE_ID, blank_missing, column_key, labels, matches, positions
+from netewas.io.cells import NUMBER, blank_missing, column_key, labels, matches, positions
 from netewas.io.labelled import Matrix
 from netewas.io.table import naming, open_table
 from netewas.runtime.limits import require_within
@@ -133,10 +133,7 @@ def _read_file(path: Path, audit: Audit) -> tuple[pa.Array, np.ndarray] | None:
     is_header = naming(f"{_BETA}|compositeelementref|idref|probe(id)?|cpg")
     with open_table(path, "methylation", audit, is_header, header_optional=True) as table:
         columns = range(len(table.columns))
-        probes = [
-            c for c in columns if table.head and matches(table.peek(c), PROBE_ID).mean() > 0.5
-        ]
-        if not probes:
+        if not (probes := table.probe_columns()):
             return None
         # A column may start with gaps alone, where its probes are masked.
         numeric = [

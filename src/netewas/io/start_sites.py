@@ -25,14 +25,14 @@ def read_start_sites(source: Any) -> pa.Table:
     right strand, all probes of a transcript agree on the start. Where that decides nothing, the
     strand is "" and the interval holds both places.
     """
-    pairs = _probes_of_transcripts(source)
-    pairs["plus"], pairs["minus"] = (
-        pairs["pos"] - pairs["distance"],
-        pairs["pos"] + pairs["distance"],
+    probes = _probes_of_transcripts(source)
+    probes["plus"], probes["minus"] = (
+        probes["pos"] - probes["distance"],
+        probes["pos"] + probes["distance"],
     )
-    starts = pairs.groupby(["gene", "chr", "transcript"], observed=True)[["plus", "minus"]]
+    starts = probes.groupby(["gene", "chr", "transcript"], observed=True)[["plus", "minus"]]
     spread = (starts.max() - starts.min()).groupby(["gene", "chr"], observed=True).sum()
-    genes = pairs.groupby(["gene", "chr"], observed=True)[["pos", "plus", "minus"]]
+    genes = probes.groupby(["gene", "chr"], observed=True)[["pos", "plus", "minus"]]
     low, high = genes.min(), genes.max()
     lead = spread["minus"] - spread["plus"]
     strand = np.select([lead > _TOLERANCE, lead < -_TOLERANCE], ["+", "-"], "")
@@ -72,7 +72,7 @@ def _probes_of_transcripts(source: Any) -> pd.DataFrame:
         raise table.error(batch.lines[np.argmax(uneven)], problem)
     row = np.repeat(np.arange(len(sizes)), sizes)
     chromosomes = standard_chromosomes(chromosomes)
-    pairs = pd.DataFrame(
+    probes = pd.DataFrame(
         {
             "gene": _categories(genes),
             "chr": _categories(chromosomes)[row],
@@ -81,7 +81,7 @@ def _probes_of_transcripts(source: Any) -> pd.DataFrame:
             "distance": table.numbers(distances, batch.lines[row], columns[-1:], ".")[:, 0],
         }
     )
-    return pairs[matches(genes, ".") & matches(chromosomes, ".")[row]].dropna().copy()
+    return probes[matches(genes, ".") & matches(chromosomes, ".")[row]].dropna().copy()
 
 
 def _categories(text: pa.Array) -> pd.Categorical:

@@ -11,8 +11,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from netewas.audit import examples
 from netewas.errors import InputError
-from netewas.io.cells import NotANumberError, as_numpy, column_key, decimal_mark, labels, to_numbers
+from netewas.io.cells import (
+    PROBE_ID,
+    NotANumberError,
+    as_numpy,
+    column_key,
+    decimal_mark,
+    labels,
+    matches,
+    to_numbers,
+)
 from netewas.runtime.limits import require_memory
 
 # The rows that are looked at to tell what a table's columns hold.
@@ -79,16 +89,32 @@ class Table(ABC):
                     return position
         return None
 
-    def data_columns(self) -> list[int]:
-        """All columns but the row names or counters that R and pandas put first."""
+    def data_columns(self, least: int = 1) -> list[int]:
+        """All columns but the row names that R and pandas put first, if ``least`` remain."""
         for first, name in enumerate(self.columns):
-            if not _ROW_NAMES.fullmatch(name):
+            if not _ROW_NAMES.fullmatch(name) and len(self.columns) - first >= least:
                 return list(range(first, len(self.columns)))
         return list(range(len(self.columns)))
 
     def peek(self, column: int) -> pa.Array:
         """The first cells of a column."""
         return pa.array([row[column] for row in self.head], pa.string())
+
+    def holds(self, column: int, pattern: str) -> bool:
+        """Whether most of a column's first cells match the pattern."""
+        return bool(2 * matches(self.peek(column), pattern).sum() > len(self.head))
+
+    def probe_columns(self) -> list[int]:
+        """The columns of probe IDs."""
+        return [column for column in range(len(self.columns)) if self.holds(column, PROBE_ID)]
+
+    def lacking(self, column: str, remedy: str) -> InputError:
+        """The error for a column that is needed and was not found."""
+        first_row = filter(None, self.columns) if any(self.columns) else self.head[0]
+        return InputError(
+            f"{self.name} has no column {column!r}. Its first row has "
+            f"{examples(first_row, 20)}. {remedy}"
+        )
 
     def read(self, columns: Sequence[int]) -> Batch:
         """These columns of every row, as text."""

@@ -15,6 +15,7 @@ import joblib
 from netewas.errors import InputError
 from netewas.extras import require
 
+# A third of dask's default, so that a mistyped address is reported soon.
 CONNECT_SECONDS = 10
 
 

@@ -10,6 +10,7 @@ import psutil
 
 from netewas.errors import InputError
 
+# The human genome has about 28 million CpGs, and human STRING about 14 million links.
 LIMITS = {
     "features": 50_000_000,
     "samples": 100_000,

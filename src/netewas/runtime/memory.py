@@ -15,6 +15,7 @@ from netewas.errors import InputError
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.limits import NO_ROOM, require_disk, require_memory
 
+# In bytes, on x86-64 and most ARM processors.
 CACHE_LINE = 64
 # Smaller arrays stay in memory even if their source is mapped. Every block is smaller.
 LEAST_MAPPED_BYTES = 1 << 28

@@ -1,4 +1,4 @@
-"""The join of CpGs to genes, and the words for the regions of a gene."""
+"""The join of CpGs to genes, and the words for the parts of a gene."""
 
 import re
 from collections import defaultdict
@@ -23,14 +23,14 @@ from netewas.io.cells import (
 )
 
 PROMOTER = ("TSS1500", "TSS200", "5'UTR", "1stExon", "Promoter")
-_REGIONS = (*PROMOTER, "Body", "ExonBnd", "3'UTR")
+_GENE_PARTS = (*PROMOTER, "Body", "ExonBnd", "3'UTR")
 
 
-_SPELLINGS = {column_key(word): word for word in _REGIONS} | {"exon1": "1stExon"}
+_SPELLINGS = {column_key(word): word for word in _GENE_PARTS} | {"exon1": "1stExon"}
 
 
-def _region(word: str) -> str:
-    """A region in the spelling of the 450K manifest, from which EPIC v2's differs."""
+def _gene_part(word: str) -> str:
+    """A gene part in the spelling of the 450K manifest, from which EPIC v2's differs."""
     key = column_key(word)
     return _SPELLINGS.get(key, "Body" if re.fullmatch(r"exon\d+", key) else word.strip())
 
@@ -54,7 +54,7 @@ def locate_probes(table: pa.Table | None, cpgs: pd.Index) -> pd.DataFrame:
 def join_annotation(
     table: pa.Table, cpgs: pd.Index, mapping: pd.Series | None, audit: Audit
 ) -> pd.DataFrame:
-    """One row for each distinct pair of a gene and one of ``cpgs``, sorted by gene and CpG."""
+    """One row for each distinct link between a gene and one of ``cpgs``, sorted by gene and CpG."""
     column = {name: table[name].combine_chunks() for name in table.column_names}
     site = positions(probe_names(column["cpg"]), labels(cpgs))
     written, names = encode(column["gene"])
@@ -70,18 +70,18 @@ def join_annotation(
             f"{examples(as_numpy(column['cpg']))}; the methylation matrix has {examples(cpgs)}. "
             "Use the annotation of this array, with the same kind of IDs."
         )
-    pair = gene[rows] * len(cpgs) + site[rows]
-    order = np.argsort(pair)
-    rows, starts = rows[order], np.flatnonzero(np.diff(pair[order], prepend=-1))
+    link = gene[rows] * len(cpgs) + site[rows]
+    order = np.argsort(link)
+    rows, starts = rows[order], np.flatnonzero(np.diff(link[order], prepend=-1))
     first = rows[starts]
-    # Where a pair's rows disagree, the largest value wins, whatever their order.
+    # Where a link's rows disagree, the largest value wins, whatever their order.
     chromosome, chromosomes = encode(column["chr"])
     joined = pd.DataFrame(
         {
             "gene": as_numpy(genes)[gene[first]],
             "cpg": cpgs.to_numpy()[site[first]],
             "site": site[first],
-            "region": _join_regions(column["region"].take(rows), starts, audit),
+            "region": _join_gene_parts(column["region"].take(rows), starts, audit),
             "chr": as_numpy(chromosomes)[np.maximum.reduceat(chromosome[rows], starts)],
             "pos": pd.array(np.fmax.reduceat(as_numpy(column["pos"])[rows], starts), "Int64"),
         }
@@ -98,15 +98,15 @@ def join_annotation(
     return joined
 
 
-def _join_regions(regions: pa.Array, starts: np.ndarray, audit: Audit) -> np.ndarray:
-    """The distinct region words of each run of rows, joined by ';'."""
-    codes, cells = encode(regions)
+def _join_gene_parts(parts: pa.Array, starts: np.ndarray, audit: Audit) -> np.ndarray:
+    """The distinct gene parts of each run of rows, joined by ';'."""
+    codes, cells = encode(parts)
     words_of = [
-        {_region(word) for word in blank_missing(labels(cell.split(";"))).to_pylist() if word}
+        {_gene_part(word) for word in blank_missing(labels(cell.split(";"))).to_pylist() if word}
         for cell in cells.to_pylist()
     ]
     words = sorted(set().union(*words_of))
-    if unknown := set(words) - set(_REGIONS):
+    if unknown := set(words) - set(_GENE_PARTS):
         audit.note(f"These regions are not Illumina's, and never 'promoter': {examples(unknown)}.")
     bit = {word: 1 << position for position, word in enumerate(words)}
     masks = np.array([sum(map(bit.__getitem__, own)) for own in words_of], object)
@@ -142,7 +142,7 @@ def _describe(
 
 
 def in_regions(annotation: pd.DataFrame, regions: str | Iterable[str]) -> np.ndarray:
-    """Which rows of a joined annotation lie in any of the regions."""
+    """Which rows of a joined annotation lie in any of the gene parts that ``regions`` names."""
     codes, cells = pd.factorize(annotation["region"])
     words_of = [{column_key(word) for word in cell.split(";") if word} for cell in cells]
     present = {word for cell in cells for word in cell.split(";") if word}
@@ -150,7 +150,7 @@ def in_regions(annotation: pd.DataFrame, regions: str | Iterable[str]) -> np.nda
         raise InputError("The annotation has no regions. Use one with a column 'region'.")
     wanted = set()
     for word in regions.split(",") if isinstance(regions, str) else regions:
-        key = column_key(_region(word))
+        key = column_key(_gene_part(word))
         if key not in _SPELLINGS and key not in map(column_key, present):
             raise InputError(
                 f"Unknown region {word!r}. The annotation has {examples(present, 20)}; "

@@ -58,9 +58,9 @@ def _require_one_build(positions: pd.DataFrame, annotation: pd.DataFrame, audit:
         return
     numbers, genes = pd.factorize(located["gene"])
     cpgs = located[["chr", "pos"]].astype({"pos": np.int64}).assign(number=numbers)
-    pairs = cpgs.merge(rows_of_genes(positions, genes), on=["number", "chr"])
-    gaps = np.maximum(pairs["start"] - pairs["pos"], pairs["pos"] - pairs["end"])
-    nearest = gaps.groupby(pairs["number"]).min()
+    links = cpgs.merge(rows_of_genes(positions, genes), on=["number", "chr"])
+    gaps = np.maximum(links["start"] - links["pos"], links["pos"] - links["end"])
+    nearest = gaps.groupby(links["number"]).min()
     far = nearest[nearest > NEAR_GENE]
     if len(nearest) < MIN_GENES_COMPARED:
         audit.warn(

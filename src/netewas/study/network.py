@@ -208,13 +208,13 @@ def _merge(given: Edges, mapping: pd.Series | None, audit: Audit) -> tuple[pd.Da
         raise InputError(f"The network has no edge left of {n_given:,}. Dropped: {reasons}.")
     unreadable = {why: dropped[why] for why in ("without a gene", "with a gene named like a date")}
     require_most_read("The network", len(weights), unreadable)
-    pairs, inverse = np.unique(low[keep] * len(genes) + high[keep], return_inverse=True)
-    largest = np.zeros(len(pairs))
+    distinct, inverse = np.unique(low[keep] * len(genes) + high[keep], return_inverse=True)
+    largest = np.zeros(len(distinct))
     np.maximum.at(largest, inverse, weights[keep])
-    dropped["repeats"] = dropped.get("repeats", 0) + len(inverse) - len(pairs)
+    dropped["repeats"] = dropped.get("repeats", 0) + len(inverse) - len(distinct)
     audit.count("edges", n_given, dropped)
 
     index = as_index(genes)
-    low, high = np.divmod(pairs, len(genes))
+    low, high = np.divmod(distinct, len(genes))
     edges = pd.DataFrame({"gene1": index[low], "gene2": index[high], "weight": largest})
     return edges, index[np.flatnonzero(np.bincount(np.append(low, high)))]

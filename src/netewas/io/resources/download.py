@@ -92,7 +92,7 @@ def verify(file: IO[bytes], name: str, sha256: str | None) -> None:
     """Check a file's checksum or, without one, that it unpacks to its end."""
     file.seek(0)
     if sha256 is not None:
-        found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         if found != sha256:
             raise DownloadError(f"its SHA-256 checksum is {found[:12]}…, not {sha256[:12]}…")
     elif name.endswith(".gz"):
