@@ -52,12 +52,10 @@ def orders(
     studies: list[ne.Study], network: ne.Network, options: argparse.Namespace
 ) -> Iterator[tuple[str, list[pd.Index]]]:
     """Each method's genes, best first, for each study. limma tests a gene's first component."""
-    layouts = [GeneLayout.of(study) for study in studies]
+    layouts = [GeneLayout.from_study(study) for study in studies]
     problems = [
         (
-            gene_components(
-                s.methylation.values, None, own, s.design, 1, winsorize=False, standardize=False
-            ),
+            gene_components(s.methylation, own, s.design, 1, winsorize=False, standardize=False),
             s.status,
         )
         for s, own in zip(studies, layouts, strict=True)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from netewas._kernels import _marginal, _prior
-from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
+from netewas.model.resampled_traits import ResampledTraits
 from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.trait import TwoClasses
 from netewas.runtime.parallel import single_threaded_blas
@@ -26,13 +26,15 @@ def test_rate(benchmark, network, report, kernel):
     rng = np.random.default_rng(0)
     graph = Graph.from_adjacency(network.align(network.genes)[0])
     samples, n_edges = np.arange(N_SAMPLES), len(graph.indices) // 2
-    outcome = Outcome.of(Design.plain(TwoClasses("y", samples % 2 == 0)))
+    outcome = Outcome.from_design(Design.plain(TwoClasses("y", samples % 2 == 0)))
     source = rng.standard_normal((len(graph.scale), N_SAMPLES), np.float32)
     features = Features.of(source, samples)
     rows, labels = features.rows, outcome.response.astype(np.float32)
     unit, table = rows / np.float32(N_SAMPLES**0.5), rows[:, : _prior.N_FOLDS].copy()
     weights, z = graph.weights.astype(np.float32), rows[:, 0].copy()
-    contrasts = Contrasts(unit[:64, None], np.ones_like(unit[:64]), np.full(64, N_SAMPLES - 2))
+    contrasts = ResampledTraits(
+        unit[:64, None], np.ones_like(unit[:64]), np.full(64, N_SAMPLES - 2)
+    )
 
     # Each kernel with the bytes that it must touch, or the operations that it must do.
     call, work, measure = {

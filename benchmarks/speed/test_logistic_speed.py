@@ -74,7 +74,7 @@ def test_other_losses_against_glmnet(benchmark, genes, glmnet, report, family, a
     signs = np.where(stats.zscore(trait.columns[:, 0]) @ x < 0, -1.0, 1.0)
 
     def path():
-        outcome = Outcome.of(Design.plain(trait))
+        outcome = Outcome.from_design(Design.plain(trait))
         prepared = Features.of(x.T, outcome.samples), outcome, Graph.from_adjacency(adjacency)
         return fit_network(*prepared, alpha=alpha, lambdas=SHARES, relative=True, signs=signs)
 
@@ -91,7 +91,7 @@ def test_growth_with_the_samples(shrink, report, family):
         trait = response_of(family, x[:20].sum(axis=0, dtype=np.float64) / 4)
 
         def path():
-            outcome = Outcome.of(Design.plain(trait))
+            outcome = Outcome.from_design(Design.plain(trait))
             prepared = Features.of(x, outcome.samples), outcome
             options = {"lambdas": SHARES, "relative": True, "signs": estimate_signs(*prepared)}
             assert fit_network(*prepared, Graph.empty(len(x)), alpha=0.1, **options).converged.all()

@@ -9,12 +9,15 @@ from .model.solvers.sparse_group import sparse_group_fit
 from .paths import find_paths
 from .paths.result import PathFindings
 from .results.loading import load
+from .sites.ewas import ewas
 from .sites.result import EwasResult
+from .study.dataset import Dataset
 from .study.network import Network, read_network
 from .study.study import Study
 
 __all__ = [
     "ConvergenceWarning",
+    "Dataset",
     "EwasResult",
     "GeneRanking",
     "InputError",
@@ -22,6 +25,7 @@ __all__ = [
     "PathFindings",
     "Study",
     "baselines",
+    "ewas",
     "find_paths",
     "load",
     "logistic_path",

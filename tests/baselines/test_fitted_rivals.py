@@ -27,7 +27,7 @@ def by_id(table, column):
 @pytest.mark.parametrize("design", ["plain", "covariate", "paired", "paired covariate"])
 def test_group_lasso_is_as_good_as_cvxpy(make_study, design):
     study = make_study([4, 1, 7, 2, 30, 3], design=design, effect=1.5)
-    outcome, offsets = Outcome.of(study.design), GeneLayout.of(study).offsets
+    outcome, offsets = Outcome.from_design(study.design), GeneLayout.from_study(study).offsets
     rows = Features.of(study.methylation.values, outcome.samples, outcome.matched_sets).rows
     path = group_lasso_path(rows, offsets, outcome, np.array([1.001, 0.95, 0.3, 0.05]), tol=1e-3)
     assert path.converged.all()
@@ -53,7 +53,7 @@ def test_group_lasso_is_as_good_as_cvxpy(make_study, design):
 def test_group_lasso_meets_its_optimality_conditions(make_study, seed):
     sizes = np.random.default_rng(seed).integers(1, 15, 150)
     study = make_study(sizes, n=50, design="covariate", effect=1, seed=seed)
-    outcome, offsets = Outcome.of(study.design), GeneLayout.of(study).offsets
+    outcome, offsets = Outcome.from_design(study.design), GeneLayout.from_study(study).offsets
     rows = Features.of(study.methylation.values, outcome.samples).rows
     path, x = group_lasso_path(rows, offsets, outcome, PENALTY_SHARES), rows[:, :50].astype(float)
     for lam, coef, fixed in zip(path.lambdas, path.coef, path.fixed_coef, strict=True):
@@ -97,7 +97,7 @@ def test_pclogit_links_cpgs_within_genes_as_networkx_does(make_study, graph):
         build = nx.cycle_graph if graph == "ring" else nx.complete_graph
         expected.add_edges_from(build(gene["site"].tolist()).edges)
     expected.remove_edges_from(list(nx.selfloop_edges(expected)))
-    found = links_within_genes(GeneLayout.of(study), 13, graph)
+    found = links_within_genes(GeneLayout.from_study(study), 13, graph)
     np.testing.assert_array_equal(found.toarray(), nx.to_numpy_array(expected))
 
 

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import netewas as ne
 from netewas.sites import regions
-from netewas.sites.testing import AssayTests
+from netewas.sites.fitting import AssayFit
 
 
 def located(draw, correlation, seed=0):
@@ -58,7 +58,7 @@ def test_the_scan_finds_the_runs_that_a_plain_search_does(draw, seed, monkeypatc
     monkeypatch.setattr("netewas.runtime.blocks.BLOCK_CELLS", 85)
     data = located(draw, 0.5, seed)
     study = data.study()
-    tests = AssayTests.of(study.methylation, study.design, 1)
+    tests = AssayFit.estimate(study.methylation, study.design, 1)
     room = 10 - np.arange(300) % 10
     starts, sizes, _ = regions._scan(tests, np.arange(300), room)
     unit = study.design.standardized(study.methylation.values, winsorize=True)[0][:, :80]

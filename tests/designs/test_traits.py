@@ -9,9 +9,10 @@ from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.stats.oneway import anova_oneway
 
 import netewas as ne
-from netewas.model.cox import CoxTest
+from netewas.model.cox import CoxModel, with_martingale_residuals
 from netewas.model.design import Design
-from netewas.model.linear import LinearTest, Strata
+from netewas.model.linear import LinearModel, Strata
+from netewas.model.measurements import Measurements
 from netewas.model.other_traits import Groups, Number, Survival
 from netewas.model.variances import VariancePrior
 
@@ -71,7 +72,7 @@ def test_a_slope_is_that_of_least_squares():
     dose, age = rng.uniform(0, 40, 50), rng.normal(size=(50, 1))
     values = rng.normal(size=(10, 50)) + 0.03 * dose + age.T
     design = Design.plain(Number("dose", dose)).with_covariates(age)
-    found = LinearTest.students(design, values)(values)
+    found = LinearModel.unmoderated(design, values).test(values)
     fits = [sm.OLS(row, sm.add_constant(np.c_[dose, age])).fit() for row in values]
     expected = [(fit.params[1], fit.bse[1], fit.pvalues[1]) for fit in fits]
     np.testing.assert_allclose(np.c_[found.effect, found.se, found.p_value], expected, rtol=1e-3)
@@ -86,7 +87,7 @@ def test_a_skewed_number_stays_calibrated_against_heavy_tails(shape):
     elif shape == "mostly zero":
         dose *= np.arange(100) < 15
     values = rng.standard_t(3, (40_000, 100))
-    p = LinearTest.of(Design.plain(Number("dose", dose)), values)(values).p_value
+    p = LinearModel.estimate(Design.plain(Number("dose", dose)), values).test(values).p_value
     assert 0.03 < (p < 0.05).mean() < 0.06 and (p < 1e-4).sum() <= 10
 
 
@@ -95,7 +96,9 @@ def test_groups_get_welchs_analysis_of_variance():
     group = np.repeat(range(4), [8, 30, 12, 20])
     values = rng.normal(size=(10, 70)) * np.array([3, 1, 2, 0.5])[group] + 0.3 * group
     design = Design.plain(Groups("y", group, tuple("abcd")))
-    found = LinearTest(design, Strata.of(design), False, (VariancePrior.none(4),) * 2)(values)
+    found = LinearModel(
+        design, False, Strata.from_design(design), (VariancePrior.none(4),) * 2
+    ).test(values)
     welch = [anova_oneway(row, group, use_var="unequal") for row in values]
     np.testing.assert_allclose(found.p_value, [test.pvalue for test in welch], rtol=1e-3)
     means = pd.DataFrame(values.T).groupby(group).mean()
@@ -120,10 +123,14 @@ def test_survival_matches_coxs_model_with_efrons_ties(n_covariates, share_missin
     design = Design.plain(Survival("e", np.c_[days, event], "t", "1", "0")).with_covariates(
         covariates
     )
-    test, missing = CoxTest.students(design, values), np.packbits(gaps, axis=1)
-    found = test.score_test(values, np.arange(8), missing)
-    assert np.all(np.abs(test(values, None, missing).z) <= np.abs(found.z))
-    np.testing.assert_allclose(test(values, None, missing).z, found.z, rtol=0.15, atol=0.1)
+    block = Measurements(values, np.packbits(gaps, axis=1))
+    cox = CoxModel(
+        design, False, LinearModel.unmoderated(with_martingale_residuals(design), values)
+    )
+    step, information = cox.newton(block, winsorize=False, maximize=False)
+    score, found = step * np.sqrt(information), cox.test(block)
+    assert np.all(np.abs(found.z) <= np.abs(score) + 1e-9)
+    np.testing.assert_allclose(found.z, score, rtol=0.15, atol=0.1)
     tolerance = 0.15 if share_missing and n_covariates else 0.06
     for j, (row, seen) in enumerate(zip(values, ~gaps, strict=True)):
         model = PHReg(days[seen], np.c_[row, covariates][seen], event[seen], ties="efron")
@@ -131,7 +138,7 @@ def test_survival_matches_coxs_model_with_efrons_ties(n_covariates, share_missin
         if n_covariates:
             null[1:] = PHReg(days[seen], covariates[seen], event[seen], ties="efron").fit().params
         z = model.score(null)[0] * np.sqrt(np.linalg.inv(-model.hessian(null))[0, 0])
-        assert found.z[j] == pytest.approx(z, abs=tolerance if share_missing else 1e-3)
+        assert score[j] == pytest.approx(z, abs=tolerance if share_missing else 1e-3)
         assert found.effect[j] == pytest.approx(fit.params[0], abs=2 * tolerance * fit.bse[0])
         assert found.se[j] == pytest.approx(fit.bse[0], rel=0.08)
 

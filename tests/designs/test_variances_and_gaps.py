@@ -7,7 +7,9 @@ from scipy import stats
 
 import netewas as ne
 from netewas.model.design import Design
-from netewas.model.linear import LinearTest, Strata
+from netewas.model.estimability import estimable_design
+from netewas.model.linear import LinearModel, Strata
+from netewas.model.measurements import Measurements
 from netewas.model.trait import TwoClasses
 from netewas.model.variances import VariancePrior
 
@@ -29,8 +31,8 @@ def test_p_values_are_uniform_when_the_small_class_has_another_spread(design, ra
     values = spread * rng.normal(size=(20_000, 80)) * rng.lognormal(0, 0.5, (20_000, 1))
     if subjects.max() < 79:
         values += rng.uniform(0, 2, (20_000, 1)) * rng.normal(size=(20_000, 80))[:, subjects]
-    model = Design.of(TwoClasses("y", status), covariates, subjects, "patient")
-    p = LinearTest.of(model, values)(values).p_value
+    model = estimable_design(TwoClasses("y", status), covariates, subjects, "patient")
+    p = LinearModel.estimate(model, values).test(values).p_value
     assert 0.03 < (p < 0.05).mean() < 0.06
     assert (p < 0.001).mean() < 0.0018
 
@@ -42,7 +44,9 @@ def test_without_priors_it_is_welchs_test():
         rng.normal(size=(20, 40)) * (1 + 2 * status),
         Design.plain(TwoClasses("y", status)),
     )
-    found = LinearTest(design, Strata.of(design), False, (VariancePrior.none(2),) * 2)(values)
+    found = LinearModel(
+        design, False, Strata.from_design(design), (VariancePrior.none(2),) * 2
+    ).test(values)
     welch = stats.ttest_ind(values[:, status], values[:, ~status], axis=1, equal_var=False)
     np.testing.assert_allclose(found.effect / found.se, welch.statistic, rtol=1e-4)
     np.testing.assert_allclose([found.df, found.p_value], [welch.df, welch.pvalue], rtol=1e-4)
@@ -74,8 +78,10 @@ def test_missing_values_are_left_out_as_by_least_squares(seed):
     status, age, paired = np.arange(40) % 2 == 0, rng.normal(size=(40, 1)), seed % 2
     subjects = np.arange(40) // (1 + paired)
     values, gaps = rng.normal(size=(15, 40)) + age.T, rng.random((15, 40)) < 0.03 * seed + 0.02
-    design = Design.of(TwoClasses("y", status), {"age": age}, subjects, "patient")
-    found = LinearTest.students(design, values)(values + 99 * gaps, None, np.packbits(gaps, axis=1))
+    design = estimable_design(TwoClasses("y", status), {"age": age}, subjects, "patient")
+    found = LinearModel.unmoderated(design, values).test(
+        Measurements(values + 99 * gaps, np.packbits(gaps, axis=1))
+    )
     columns = np.column_stack([status, age, np.eye(20)[subjects] if paired else np.ones(40)])
     for j, (row, seen) in enumerate(zip(values, ~gaps, strict=True)):
         fit = sm.OLS(row[seen], columns[seen][:, columns[seen].any(axis=0)]).fit()

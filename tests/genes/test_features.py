@@ -13,9 +13,10 @@ from netewas.genes import reducers
 from netewas.genes.components import combine, first_loadings, gene_components
 from netewas.genes.layout import GeneLayout
 from netewas.genes.scan import scan
-from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
+from netewas.model.measurements import Measurements
 from netewas.model.outcome import Outcome
+from netewas.model.resampled_traits import ResampledTraits
 from netewas.model.resampling.splits import half_samples
 from netewas.model.trait import TwoClasses
 from netewas.runtime.blocks import padded
@@ -30,7 +31,7 @@ def problem():
     status = np.arange(60) < 24
     values = rng.normal(size=(85, 60)) + rng.normal(size=60) + np.outer(rng.random(85), status)
     values = (values * rng.uniform(0.5, 3, (85, 1))).astype(np.float32)
-    layout = GeneLayout.of_pairs(pairs)
+    layout = GeneLayout.from_annotation(pairs)
     by_gene = np.split(values[layout.sites].astype(float), layout.offsets[1:-1])
     return values, layout, Design.plain(TwoClasses("y", status)), by_gene
 
@@ -47,7 +48,7 @@ def assert_parallel(a, b):
 def test_components_match_the_svd(problem, standardize):
     values, layout, design, by_gene = problem
     found = gene_components(
-        values, None, layout, design, 1, winsorize=False, standardize=standardize
+        Measurements(values), layout, design, 1, winsorize=False, standardize=standardize
     )
     for component, cpgs in zip(found, by_gene, strict=True):
         assert_parallel(component, first_component(stats.zscore(cpgs, 1) if standardize else cpgs))
@@ -76,7 +77,7 @@ def test_supervised_features_follow_their_definitions_within_the_half(problem, r
     half = half_samples(design, 2, 0)[0]
     y = design.trait.values[half]
     found = reducers.supervised_features(
-        reducer, values, layout.blocks(60), design, Outcome.of(design, half)
+        reducer, values, layout.blocks(60), design, Outcome.from_design(design, half)
     )
     for feature, cpgs in zip(found, by_gene, strict=True):
         cpgs = cpgs[:, half]
@@ -105,15 +106,16 @@ def test_marginal_slopes_solve_their_equations_even_when_separated(n_cases):
 def test_batched_statistics_are_close_to_each_halfs_t_test(problem):
     values, layout, design, _ = problem
     halves = half_samples(design, 70, 0)
-    components = gene_components(values, None, layout, design, 1, winsorize=True, standardize=False)
+    components = gene_components(
+        Measurements(values), layout, design, 1, winsorize=True, standardize=False
+    )
     data = SimpleNamespace(
-        values=values,
         layout=layout,
         components=components,
-        sites=SimpleNamespace(test=SimpleNamespace(winsorize=True)),
+        residuals=lambda sites: design.residuals(values, sites, winsorize=True),
         design=design,
     )
-    z, places = scan(data, Contrasts.of_subsets(design, list(map(design.subset, halves))), 1)
+    z, places = scan(data, ResampledTraits.of_subsets(design, list(map(design.subset, halves))), 1)
     for half, (broad, single), place in zip(halves, z, places, strict=True):
         y = design.trait.values[half]
         cpgs = design.residuals(values, layout.sites, winsorize=True)

@@ -171,7 +171,7 @@ def test_series_matrix_cut_short(beta, sheet, write, study):
 
 
 def assert_failed_cell_is_imputed(found, beta):
-    assert np.argwhere(found.methylation.is_imputed(slice(None))).tolist() == [[2, 4]]
+    assert np.argwhere(found.methylation.read(slice(None)).gaps).tolist() == [[2, 4]]
     others = np.delete(found.methylation.to_input_scale(found.methylation.values), 4, axis=1)
     np.testing.assert_allclose(others, beta.drop(columns="S05"), atol=1e-5)
 

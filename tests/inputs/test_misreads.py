@@ -200,7 +200,7 @@ def test_renamed_samples_keep_their_own_p_values(beta, write, study):
     table = interleaved(beta, **others)
     table.loc["cg90000003", "5.Detection Pval"] = 0.3
     found = study(write("report.tsv", table.to_csv(sep="\t")))
-    assert np.argwhere(found.methylation.is_imputed(slice(None))).tolist() == [[2, 4]]
+    assert np.argwhere(found.methylation.read(slice(None)).gaps).tolist() == [[2, 4]]
 
 
 @pytest.mark.parametrize("titles", [["intercept", "f", "pval", "qval"], ["P.Value", "adj.P.Val"]])

@@ -4,8 +4,8 @@ import statsmodels.api as sm
 from scipy import integrate, special, stats
 from statsmodels.stats.multitest import multipletests
 
-from netewas.model.design import Design
-from netewas.model.linear import LinearTest
+from netewas.model.estimability import estimable_design
+from netewas.model.linear import LinearModel
 from netewas.model.p_values import benjamini_hochberg, t_log_p, z_of_log_p
 from netewas.model.trait import TwoClasses
 
@@ -13,12 +13,14 @@ from netewas.model.trait import TwoClasses
 def design_of(status, covariates=None, subjects=None):
     named = {} if covariates is None else {"covariates": covariates}
     subjects = np.arange(len(status)) if subjects is None else subjects
-    return Design.of(TwoClasses("status", status), named, subjects, "patient")
+    return estimable_design(TwoClasses("status", status), named, subjects, "patient")
 
 
 def fit(values, status, covariates=None, subjects=None, moderate=False):
     design = design_of(status, covariates, subjects)
-    return (LinearTest.of if moderate else LinearTest.students)(design, values)(values)
+    return (LinearModel.estimate if moderate else LinearModel.unmoderated)(design, values).test(
+        values
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -52,12 +54,12 @@ def test_partly_paired_effects_match_generalized_least_squares():
     rng = np.random.default_rng(0)
     subjects, status = np.r_[np.arange(20) // 2, 10:30], np.arange(40) % 2 == 0
     values = rng.normal(size=(50, 40)) + 2 * rng.normal(size=(50, 30))[:, subjects]
-    test = LinearTest.of(design_of(status, None, subjects), values)
-    correlation = test.design.correlation
+    model = LinearModel.estimate(design_of(status, None, subjects), values)
+    correlation = model.design.correlation
     assert correlation == pytest.approx(0.8, abs=0.06)
     sigma = correlation * (subjects[:, None] == subjects) + (1 - correlation) * np.eye(40)
     expected = [sm.GLS(v, sm.add_constant(1.0 * status), sigma).fit().params[1] for v in values]
-    np.testing.assert_allclose(test(values).effect, expected, atol=1e-4)
+    np.testing.assert_allclose(model.test(values).effect, expected, atol=1e-4)
 
 
 def test_matched_pairs_give_the_paired_t_test():

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from netewas.model.design import Design
+from netewas.model.edge_regression import Rows, regress_edges
+from netewas.model.estimability import estimable_design
 from netewas.model.forward_selection import forward_selection
+from netewas.model.measurements import Measurements
 from netewas.model.mediation import indirect_effects, mediator_coefficients
 from netewas.model.other_traits import Number, Survival
-from netewas.model.pair_regression import Rows, regress_pairs
 from netewas.model.trait import TwoClasses
 
 N = 120
@@ -29,8 +31,11 @@ def ols(y, *columns, **options):
 def one_row(values, gaps=None):
     """The gaps hold a value that would ruin any fit that read it."""
     if gaps is None:
-        return Rows(values[None], None, np.array([0]))
-    return Rows(np.where(gaps, 30, values)[None], np.packbits(gaps[None], axis=1), np.array([0]))
+        return Rows(Measurements(values[None]), np.array([0]))
+    return Rows(
+        Measurements(np.where(gaps, 30, values)[None], np.packbits(gaps[None], axis=1)),
+        np.array([0]),
+    )
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -79,7 +84,7 @@ def test_a_pair_is_regressed_in_the_samples_that_have_both(missing):
     age, x, noise = rng.normal(size=(3, N))
     y, gaps = 0.5 * x + age + noise * np.abs(x), rng.random((2, N)) < 0.15 * missing
     design = Design.plain(TwoClasses("y", np.arange(N) % 2 == 0)).with_covariates(age)
-    found = regress_pairs(design, one_row(x, gaps[0]), one_row(y, gaps[1]))
+    found = regress_edges(design, one_row(x, gaps[0]), one_row(y, gaps[1]))
     seen = ~gaps.any(axis=0)
     fit = ols(y[seen], x[seen], age[seen], cov_type="HC1")
     assert (found.slope[0], found.se[0]) == pytest.approx((fit.params[1], fit.bse[1]), rel=1e-3)
@@ -109,7 +114,7 @@ def test_the_mediator_coefficient_is_that_of_the_traits_regression(kind, missing
         times, events = np.round(20 - liability), rng.random(N) < 0.7
         trait = Survival("y", np.column_stack([times, events]), "time", "1", "0")
         fit = sm.PHReg(times[seen], columns, events[seen], ties="efron").fit()
-    design = Design.of(trait, {"age": age[:, None]}, subjects, None)
+    design = estimable_design(trait, {"age": age[:, None]}, subjects, None)
     found = mediator_coefficients(design, one_row(x), one_row(gene, ~seen), 1)
     assert (found.effect[0], found.se[0]) == pytest.approx((fit.params[0], fit.bse[0]), rel=0.01)
 
@@ -121,7 +126,7 @@ def test_copies_of_the_samples_do_not_narrow_the_interval():
     status = gene + rng.logistic(size=400) > 0
 
     def estimate(samples):
-        design = Design.of(TwoClasses("y", status[samples]), {}, samples, None)
+        design = estimable_design(TwoClasses("y", status[samples]), {}, samples, None)
         rows = one_row(x[samples]), one_row(gene[samples])
         return indirect_effects(design, np.empty((len(samples), 0)), *rows, 1)
 

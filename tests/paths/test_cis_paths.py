@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import netewas as ne
 from netewas import simulate
 from netewas.audit import Audit
-from netewas.paths.cis import CisPairs
+from netewas.paths.cis import CisEdges
 
 CPGS, GENES = [f"cg{n:04}" for n in range(50)], [f"G{n:03}" for n in range(20)]
 
@@ -38,7 +38,9 @@ def test_cis_pairs_and_distances_equal_a_loop(study_of, seed, window):
     given = pd.DataFrame({"gene": rng.choice(GENES[:10], 12), "chr": rng.integers(1, 4, 12)})
     given = given.assign(start=starts, end=starts + 7000)
     arrays = rng.normal(size=(50, 16)), rng.normal(size=(20, 16)), np.arange(16) % 2
-    cis = CisPairs.of(study_of(*arrays, annotation=probes, gene_positions=given), window, Audit())
+    cis = CisEdges.from_study(
+        study_of(*arrays, annotation=probes, gene_positions=given), window, Audit()
+    )
 
     probes["chr"] = probes.chr.str[-1].astype(int)
     spans = probes.dropna().groupby(["gene", "chr"], as_index=False).pos.agg(start="min", end="max")

@@ -11,7 +11,9 @@ from scipy import stats
 
 import netewas as ne
 from netewas.model.design import Design
-from netewas.model.factors import HiddenFactors
+from netewas.model.estimability import estimable_design
+from netewas.model.factors import estimate_factors
+from netewas.model.measurements import Measurements
 from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
 from netewas.model.solvers.inputs import Graph
 from netewas.model.trait import TwoClasses
@@ -83,7 +85,7 @@ def test_correlations_keep_their_null_distribution(trouble):
         return np.mean(r**2 > stats.beta(0.5, (within.dimension - 1) / 2).isf(1e-3))
 
     assert share_beyond_1_in_1000(values[400:]) > 5e-3
-    assert share_beyond_1_in_1000(normal_scores(values[400:], None, within, 0)) < 1.4e-3
+    assert share_beyond_1_in_1000(normal_scores(Measurements(values[400:]), within, 0)) < 1.4e-3
 
 
 @pytest.mark.parametrize("n_sites", [250, 700])
@@ -92,11 +94,11 @@ def test_only_widespread_factors_are_hidden(n_sites):
     sites, (block, batch) = rng.normal(size=(n_sites, 200)), rng.normal(size=(2, 200))
     within = Design.plain(TwoClasses("y", np.arange(200) % 2 == 0))
     sites[: n_sites // 10] += 3 * block
-    assert HiddenFactors.of(within, sites, None).scores.shape == (200, 0)
+    assert estimate_factors(within, sites, None).scores.shape == (200, 0)
     sites += rng.choice([-1, 1], (n_sites, 1)) * batch
-    (factor,) = HiddenFactors.of(within, sites, None).scores.T
+    (factor,) = estimate_factors(within, sites, None).scores.T
     assert abs(np.corrcoef(factor, batch)[0, 1]) > 0.97
-    assert HiddenFactors.of(within, sites, 3).scores.shape == (200, 3)
+    assert estimate_factors(within, sites, 3).scores.shape == (200, 3)
 
 
 @pytest.mark.parametrize("matched", [False, True])
@@ -104,7 +106,9 @@ def test_the_held_out_deviance_is_that_of_logistic_path(matched):
     rng = np.random.default_rng(0)
     status, age = np.arange(80) % 2 == 0, rng.normal(size=(80, 1))
     genes = (rng.normal(size=(12, 80)) + 0.7 * status + age.T).astype(np.float32)
-    design = Design.of(TwoClasses("y", status), {"age": age}, np.arange(80) // (1 + matched), None)
+    design = estimable_design(
+        TwoClasses("y", status), {"age": age}, np.arange(80) // (1 + matched), None
+    )
     train, test, thresholds = np.arange(60), np.arange(60, 80), np.array([1.0, 0.5])
     model = GeneModel(genes, design, Graph.empty(12), 1.0)
     found = cross_validation._deviances(model, ((train, test), thresholds)).errors

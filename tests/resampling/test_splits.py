@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from netewas.model.design import Design
+from netewas.model.estimability import estimable_design
 from netewas.model.outcome import Outcome, regression_name
 from netewas.model.resampling import bounds
 from netewas.model.resampling.splits import half_samples, permutation
@@ -12,7 +13,7 @@ def random_design(seed):
     rng = np.random.default_rng(seed)
     subjects = rng.permutation(np.repeat(np.arange(25), rng.integers(1, 2 + seed % 3, 25)))
     status = rng.permutation(len(subjects)) < max(8, 0.3 * len(subjects))
-    return Design.of(TwoClasses("y", status), {}, subjects, None)
+    return estimable_design(TwoClasses("y", status), {}, subjects, None)
 
 
 @pytest.mark.parametrize("seed", range(9))
@@ -35,7 +36,7 @@ def test_halves_are_stratified():
 @pytest.mark.parametrize("seed", range(6))
 def test_halves_do_not_depend_on_which_class_is_the_case(seed):
     design = random_design(seed)
-    swapped = Design.of(TwoClasses("y", ~design.trait.values), {}, design.subjects, None)
+    swapped = estimable_design(TwoClasses("y", ~design.trait.values), {}, design.subjects, None)
     assert all(map(np.array_equal, half_samples(design, 6, 1), half_samples(swapped, 6, 1)))
 
 
@@ -58,10 +59,12 @@ def test_a_permutation_moves_patients_whole(seed):
 )
 def test_the_model_follows_the_matching(pattern, model):
     status = np.tile(pattern, 8).astype(bool)
-    design = Design.of(TwoClasses("y", status), {}, np.repeat(np.arange(8), len(pattern)), None)
+    design = estimable_design(
+        TwoClasses("y", status), {}, np.repeat(np.arange(8), len(pattern)), None
+    )
     assert regression_name(design) == model
     if model != "logistic":
-        outcome = Outcome.of(design)
+        outcome = Outcome.from_design(design)
         assert (np.add.reduceat(outcome.response > 0, outcome.matched_sets[:-1]) == 1).all()
 
 

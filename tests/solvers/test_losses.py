@@ -31,7 +31,7 @@ def residuals(y, eta):
 
 def prepare(X, y, covariates=None, samples=None, dtype=np.float64):
     design = Design.plain(Number("y", y) if y.ndim == 1 else Survival("y", y, "time", "1", "0"))
-    outcome = Outcome.of(
+    outcome = Outcome.from_design(
         design if covariates is None else design.with_covariates(covariates), samples
     )
     return Features.of(X.T, outcome.samples, outcome.matched_sets, dtype=dtype), outcome

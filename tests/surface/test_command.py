@@ -171,7 +171,7 @@ def library_defaults(name):
             "fetch": [],
         }
         own = others[name] if name in others else [getattr(ne, name)]
-        functions = [ne.io.read_pathways, ne.read_network, ne.Study, *own]
+        functions = [ne.io.read_pathways, ne.read_network, ne.Dataset, ne.Study, *own]
     return {n: p.default for f in functions for n, p in inspect.signature(f).parameters.items()}
 
 

@@ -2,7 +2,6 @@ import base64
 import html
 import json
 import re
-import runpy
 import shutil
 import subprocess
 from dataclasses import replace
@@ -358,7 +357,7 @@ def test_a_leading_cpg_without_a_gene_is_named(demo, ranking):
 
 @pytest.fixture
 def ewas(ranking):
-    return runpy.run_path(str(Path(__file__).parent / "saved" / "write.py"))["ewas_of"](ranking)
+    return ne.ewas(ranking.study)
 
 
 @pytest.fixture

@@ -15,18 +15,20 @@ from netewas.baselines.result import NoFindings, RivalGeneRanking, RivalSettings
 from netewas.errors import InputError
 from netewas.genes.layout import Block, GeneLayout
 from netewas.genes.result import GeneRanking
-from netewas.genes.tables import gene_table, ranks_of
+from netewas.genes.tables import gene_table, ranks_of, site_gene_table
 from netewas.model.design import Design
-from netewas.model.linear import LinearTest
+from netewas.model.linear import LinearModel
 from netewas.model.outcome import regression_name
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg
+from netewas.model.regression import Regression
 from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
 from netewas.model.resampling.splits import half_samples
 from netewas.paths.result import PathFindings
 from netewas.results.run import RunRecord
 from netewas.runtime.parallel import run_tasks, single_threaded_blas
-from netewas.sites.tables import listed_sites, ranked_table, site_q_values, site_table
-from netewas.sites.testing import AssayTests
+from netewas.sites.adjustment import WithAndWithout
+from netewas.sites.fitting import AssayFit
+from netewas.sites.tables import ranked_table, site_table
 from netewas.study.assay import Assay
 from netewas.study.study import Study, check_study
 
@@ -48,11 +50,11 @@ class Methylation:
     """What the workers need of a study."""
 
     values: Singles
-    test: LinearTest
+    model: Regression
 
     @property
     def design(self) -> Design:
-        return self.test.design.ordinary
+        return self.model.design.as_ols
 
     def adjusted(self, block: Block) -> Singles:
         """Genes × CpGs × samples, without the covariates."""
@@ -71,15 +73,15 @@ class Comparison:
         self.settings = {"method": method, **settings}
         self.audit = study.audit + Audit()
         self.design = study.design
-        self.sites = AssayTests.by(
-            LinearTest.students(self.design, study.methylation.values), study.methylation, n_jobs
+        self.sites = AssayFit.from_model(
+            LinearModel.unmoderated(self.design, study.methylation), study.methylation, n_jobs
         )
-        self.methylation = Methylation(study.methylation.values, self.sites.test)
+        self.methylation = Methylation(study.methylation.values, self.sites.model)
         self.convergence = Convergence()
 
     @cached_property
     def layout(self) -> GeneLayout:
-        return GeneLayout.of(self.study)
+        return GeneLayout.from_study(self.study)
 
     @property
     def expression(self) -> Assay:
@@ -97,7 +99,7 @@ class Comparison:
 
     def z(self, assay: Assay) -> Doubles:
         """Each feature's t test, as a normal statistic."""
-        return self.sites.test(assay.values).z
+        return self.sites.model.test(assay.values).z
 
     @single_threaded_blas()
     def test_genes(
@@ -137,11 +139,10 @@ class Comparison:
         """Genes by falling ``keys``, of which the later break ties, and then by their best CpG."""
         layout, size = self.layout, np.abs(self.sites.associations.z)
         order = _descending([*keys, size[layout.best_sites(size)]])
-        listed = listed_sites(self.study, layout.pairs, True)
-        q = site_q_values(self.sites, listed)
+        table, sites, _ = site_table(self.study, WithAndWithout(self.sites), np.arange(len(size)))
         return RivalGeneRanking(
-            genes=gene_table(self.sites, layout, order, **columns),
-            sites=site_table(self.study, self.sites, layout.pairs, listed, q),
+            genes=gene_table(self.study, self.sites, layout, order, **columns),
+            sites=site_gene_table(self.study, table, sites, size, layout.annotation),
             record=self._record(),
             study=self.study,
         )

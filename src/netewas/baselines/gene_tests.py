@@ -38,7 +38,7 @@ def t_test(study: Study, *, n_jobs: int | None = None) -> GeneRanking:
 
 def _test_first_components(data: Methylation, block: Block) -> tuple[Doubles, Doubles]:
     cpgs = data.adjusted(block)
-    z = data.test(combine(cpgs, first_loadings(cpgs))).z
+    z = data.model.test(combine(cpgs, first_loadings(cpgs))).z
     return np.abs(z), normal_log_p(z)
 
 

@@ -45,7 +45,7 @@ def global_test(study: Study, *, n_jobs: int | None = None) -> GeneRanking:
     comparison.require_independent_or_paired()
     if study.design.is_paired or not study.covariates.size:
         return comparison.test_genes(_linear_test)
-    risk = _null_risk(Outcome.of(study.design).fixed, study.status)
+    risk = _null_risk(Outcome.from_design(study.design).fixed, study.status)
     return comparison.test_genes(partial(_logistic_test, risk))
 
 
@@ -73,7 +73,7 @@ def _null_risk(covariates: Doubles, status: np.ndarray) -> Doubles:
 
 def _logistic_test(risk: Doubles, data: Methylation, block: Block) -> tuple[Doubles, Doubles]:
     residual, spread = data.design.trait.values - risk, np.sqrt(risk * (1 - risk))
-    covariates = Outcome.of(data.design).fixed
+    covariates = Outcome.from_design(data.design).fixed
     weighted = covariates * spread[:, None]
     fit = np.linalg.pinv(weighted) * spread
     inside = linalg.orth(weighted)

@@ -58,7 +58,7 @@ def group_lasso(
 
 def _select_genes(shared: tuple[Singles, Design, Indices], half: Indices) -> Selection:
     values, design, offsets = shared
-    outcome = Outcome.of(design, half)
+    outcome = Outcome.from_design(design, half)
     features = Features.of(values, outcome.samples, outcome.matched_sets)
     path = group_lasso_path(features.rows, offsets, outcome, PENALTY_SHARES)
     return Selection(np.flatnonzero(path.selected), Convergence.of(path.converged))
@@ -123,7 +123,7 @@ def links_within_genes(layout: GeneLayout, n_sites: int, graph: str) -> sparse.c
         members = sparse.csr_array((np.ones(len(gene_of)), (gene_of, layout.sites)), shape)
         links = members.T @ members
     else:
-        position = layout.pairs["pos"].to_numpy(np.float64, na_value=np.nan)
+        position = layout.annotation["pos"].to_numpy(np.float64, na_value=np.nan)
         ring = layout.sites[np.lexsort((position, gene_of))]
         following = np.arange(1, len(ring) + 1)
         following[layout.offsets[1:] - 1] = layout.offsets[:-1]
@@ -135,7 +135,7 @@ def links_within_genes(layout: GeneLayout, n_sites: int, graph: str) -> sparse.c
 
 def _select_sites(shared: tuple[Singles, Design, Graph, float], half: Indices) -> Selection:
     values, design, graph, alpha = shared
-    outcome = Outcome.of(design, half)
+    outcome = Outcome.from_design(design, half)
     features = Features.of(values, outcome.samples, outcome.matched_sets)
     fit = fit_network(features, outcome, graph, alpha=alpha, lambdas=PENALTY_SHARES, relative=True)
     return Selection(np.flatnonzero(fit.coef.toarray()), Convergence.of(fit.converged))

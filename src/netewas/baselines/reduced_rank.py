@@ -161,7 +161,7 @@ def _select(problem: _Problem, half: Indices) -> Selection:
 
     both = np.zeros_like(sites)
     if sites.any():
-        outcome = Outcome.of(problem.design, half)
+        outcome = Outcome.from_design(problem.design, half)
         features = Features.of(problem.methylation[sites], outcome.samples, outcome.matched_sets)
         shares = np.geomspace(1, LOGISTIC_SHARE, 4)[1:]
         fit = fit_network(

@@ -8,6 +8,7 @@ import sys
 import click
 
 from netewas.cli.analyses import check, demo, genes, paths
+from netewas.cli.ewas import ewas
 from netewas.cli.fetch import fetch
 from netewas.cli.replicate import replicate
 from netewas.cli.simulate import simulate
@@ -19,12 +20,12 @@ EXAMPLES = """\b
 Examples:
   netewas demo --out demo
   netewas simulate demo --out study
-  netewas genes --help
+  netewas ewas --help
 """
 
 
 @click.group(
-    commands=[demo, check, genes, paths, replicate, fetch, simulate],
+    commands=[demo, check, ewas, genes, paths, replicate, fetch, simulate],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -85,6 +85,18 @@ def _nonzero(context: click.Context, option: click.Parameter, value: int | None)
     return value
 
 
+def _labels_by_column(
+    context: click.Context, option: click.Parameter, conditions: tuple[str, ...]
+) -> dict[str, list[str]] | None:
+    labels: dict[str, list[str]] = {}
+    for condition in conditions:
+        column, _, label = (part.strip() for part in condition.partition("="))
+        if not (column and label):
+            raise click.BadParameter(f"{condition!r} is not of the form COLUMN=LABEL.")
+        labels.setdefault(column, []).append(label)
+    return labels or None
+
+
 SHARE = click.FloatRange(0, 1)
 POSITIVE_SHARE = click.FloatRange(0, 1, min_open=True)
 THRESHOLD = click.FloatRange(0.5, 1, min_open=True)
@@ -93,12 +105,18 @@ SEED = count("--seed", "Seed of the random numbers.  [default: 0]")
 VERBOSE = click.option(
     "-v", "--verbose", is_flag=True, help="Log each step of reading and preparing the data."
 )
-ANALYSIS = options(
+TEST = options(
     choice(
-        "--method",
-        "adaptive published",
-        "Method of analysis; published is the original paper's procedure.  [default: adaptive]",
+        "--test",
+        "mean variability",
+        "Test for differences in mean or in variability.  [default: mean]",
     ),
+    number(
+        "--min-delta",
+        "Test for effects larger than this, on the input scale, such as 0.05 in beta.",
+    ),
+)
+FACTORS_AND_FDR = options(
     count(
         "--factors n_factors",
         "Number of hidden factors (batch, cell composition) to adjust for; 0 for none.  "
@@ -109,6 +127,14 @@ ANALYSIS = options(
         "False discovery rate at which findings are called significant.  [default: 0.1]",
         POSITIVE_SHARE,
     ),
+)
+ANALYSIS = options(
+    choice(
+        "--method",
+        "adaptive published",
+        "Method of analysis; published is the original paper's procedure.  [default: adaptive]",
+    ),
+    FACTORS_AND_FDR,
 )
 PATHWAYS = named("--pathways", "pathways", "Gene sets to test: a GMT file, or reactome.")
 
@@ -149,6 +175,24 @@ SAMPLES = options(
     click.option(
         "--time", metavar="COLUMN", help="Sample column with the time to the event or to censoring."
     ),
+    click.option(
+        "--formula",
+        metavar="MODEL",
+        help="Model in place of --status or --trait, such as 'ra * sex + bs(age, df=3)'.",
+    ),
+    click.option("--term", metavar="TERM", help="Term of the formula to test, such as ra:sex."),
+    click.option(
+        "--contrast",
+        metavar="SUM",
+        help="Contrast of the formula's coefficients to test, such as 'group[b] - group[a]'.",
+    ),
+    click.option(
+        "--where",
+        metavar="COLUMN=LABEL",
+        multiple=True,
+        callback=_labels_by_column,
+        help="Keep only the samples with this label. Repeat it for more columns or more labels.",
+    ),
     several("--covariates", "A,B", "Sample columns to adjust for."),
     click.option(
         "--pairs",
@@ -171,6 +215,7 @@ READING_STUDY = options(
         "--cell-reference",
         "Reference beta values by cell type, to estimate cell fractions and adjust for them.",
     ),
+    several("--cell-fractions", "A,B", "Sample columns with cell fractions, to adjust for them."),
     click.option(
         "--sample-id",
         metavar="COLUMN",

@@ -26,8 +26,8 @@ def replicate(result: Path, out: str, force: bool, verbose: bool, **chosen: Any)
     """Test a result's findings in a second cohort.
 
     RESULT is a folder from `netewas genes` or `netewas paths`, and the options describe the second
-    cohort. Without --status or --trait, it has the discovery's columns and labels. The test and
-    the handling of hidden factors are the discovery's.
+    cohort. Without --status, --trait or --formula, it has the discovery's columns and labels. The
+    test and the handling of hidden factors are the discovery's.
     """
     from netewas.io.output_folder import check_writable
     from netewas.validate.replicated import Replication
@@ -51,7 +51,11 @@ def _with_defaults(chosen: dict[str, Any], discovery: Any) -> dict[str, Any]:
     from netewas.model.trait import TwoClasses
 
     defaults: dict[str, Any] = {"samples": None}
-    if not {"status", "trait"} & chosen.keys():
+    if {"status", "trait", "formula"} & chosen.keys():
+        pass
+    elif discovery.formula is not None:
+        defaults |= {name: getattr(discovery, name) for name in ("formula", "term", "contrast")}
+    else:
         defaults["trait" if discovery.kind == Number.kind else "status"] = discovery.status
         defaults["time"] = discovery.time
         if "case" not in chosen:

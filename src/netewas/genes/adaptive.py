@@ -1,79 +1,86 @@
 """The default ranking: each gene's own evidence, with a prior that is learned from the study."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import numpy as np
 
 from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.genes import reducers
-from netewas.genes.data import GeneData
+from netewas.genes.fitting import GeneFit
 from netewas.genes.layout import Block
+from netewas.genes.ordering import Ordering, RankingInputs
 from netewas.genes.prior.evidence import Z_OF_LEVEL, levels_of, log_multipliers
 from netewas.genes.prior.learning import GenePrior
-from netewas.genes.result import SourceName
 from netewas.genes.scan import scan
-from netewas.genes.selection import Grid, Stability
-from netewas.model.contrasts import Contrasts
+from netewas.genes.selection import Grid, Stability, select_in_halves
 from netewas.model.design import Design
+from netewas.model.measurements import Measurements, Readable
 from netewas.model.outcome import Outcome
+from netewas.model.resampled_traits import ResampledTraits
 from netewas.model.resampling.selections import Selection
 from netewas.model.solvers.inputs import Features, Graph
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.memory import take_rows
-from netewas.study.annotation import PROMOTER
 
 ALPHAS = (0.01,)
 # Below this corrected statistic a gene is all but never selected, whichever feature stands for it.
 LEAST_Z_OF_CPG = 1.5
 
 
-def largest_size(n_genes: int) -> float:
-    """The size at which about five false genes may reach a selection probability of 0.9."""
-    return min(2 * np.sqrt(n_genes), n_genes / 4)
-
-
-def learn_prior(data: GeneData, graph: Graph, gene_scores: Doubles | None, seed: int) -> GenePrior:
-    """For the loci."""
-    layout, leaders = data.layout, data.loci.leaders
-
-    def by_locus(of_pairs: Floats) -> Floats:
-        return (np.add.reduceat(of_pairs, layout.offsets[:-1]) / layout.sizes)[leaders]
-
-    components = take_rows(data.components, leaders)
-    variances = np.einsum("ij,ij->i", components, components) / layout.sizes[leaders]
-    means = by_locus(data.values.mean(axis=1)[layout.sites])
-    covariates: dict[SourceName, list[Floats]] = {"mean and variance": [means, variances]}
-    codes, regions = layout.pairs["region"].factorize()
-    if len(regions) > 1:
-        in_promoter = np.array([not set(PROMOTER).isdisjoint(own.split(";")) for own in regions])
-        covariates["region"] = [by_locus(in_promoter[codes] * 1.0)]
-    if gene_scores is not None:
-        covariates["gene scores"] = [gene_scores[leaders]]
-    evidence, tested = data.evidence.take(leaders), take_rows(data.components, leaders)
-    single = np.flatnonzero(evidence.single)
-    for block in row_blocks(len(single), tested.shape[1]):
-        tested[single[block]] = data.residuals(data.top_sites[leaders[single[block]]])
-    return GenePrior.of(
-        data.design, components, tested, evidence, data.loci.merge(graph), covariates, seed
+def rank(inputs: RankingInputs) -> Ordering:
+    """By the posterior odds. The selection probabilities are reported, and do not enter."""
+    data = inputs.genes.main
+    prior = _learn_prior(data, inputs)
+    score = prior.scores(data.evidence, data.loci.of_gene)
+    return Ordering(
+        np.lexsort((data.evidence.log_p(), -score)),
+        score,
+        prior.weights,
+        _stability(data, prior, inputs) if inputs.resampling else None,
+        # A prior that helps favours the true genes' neighbours.
+        is_exchangeable=prior.log_odds is None,
+        prior=prior,
     )
 
 
-def stability(
-    data: GeneData,
-    graph: Graph,
-    prior: GenePrior,
-    reducer: str,
-    halves: list[Indices],
-    grid: Grid,
-    n_jobs: int | None,
-) -> Stability:
-    weights = None if prior.penalty_weights is None else prior.penalty_weights[data.loci.of_gene]
-    outcomes = [Outcome.of(data.design, half) for half in halves]
-    contrasts = Contrasts.of_subsets(data.design, [outcome.design for outcome in outcomes])
-    tasks = list(zip(outcomes, *scan(data, contrasts, n_jobs), strict=True))
-    shared = _Shared.of(data, graph, weights, reducer, grid)
-    return Stability.of(_Shared.fit_half, shared, tasks, grid, data.design.n_samples, n_jobs)
+def _learn_prior(data: GeneFit, inputs: RankingInputs) -> GenePrior:
+    """Fit the prior on one gene per locus."""
+    leaders, scores = data.loci.leaders, inputs.gene_scores
+    components, tested = (take_rows(data.components, leaders) for _ in range(2))
+    evidence = data.evidence.take(leaders)
+    single = np.flatnonzero(evidence.single)
+    for block in row_blocks(len(single), tested.shape[1]):
+        tested[single[block]] = data.residuals(data.top_sites[leaders[single[block]]])
+    graph = data.loci.merge(inputs.graph)
+    covariates: dict[str, Any] = {} if scores is None else {"gene scores": [scores[leaders]]}
+    return GenePrior.of(data.design, components, tested, evidence, graph, covariates, inputs.seed)
+
+
+def _stability(data: GeneFit, prior: GenePrior, inputs: RankingInputs) -> Stability:
+    layout, design, n_genes = data.layout, data.design, len(data.layout.genes)
+    # At this size, about five false genes may reach a selection probability of 0.9.
+    halves, grid = inputs.halves_and_grid(design, min(2 * np.sqrt(n_genes), n_genes / 4))
+    outcomes = [Outcome.from_design(design, half) for half in halves]
+    traits = ResampledTraits.of_subsets(design, [outcome.design for outcome in outcomes])
+    tasks = list(zip(outcomes, *scan(data, traits, inputs.n_jobs), strict=True))
+    is_supervised, assay = inputs.reducer in reducers.SUPERVISED, data.sites.assay
+    shared = _Shared(
+        inputs.reducer,
+        # A supervised reducer reads every CpG in every half-sample, which is faster without gaps.
+        Measurements(assay.values) if is_supervised else assay,
+        layout.sites,
+        layout.offsets,
+        layout.blocks(design.n_samples) if is_supervised else [],
+        data.components,
+        design,
+        data.sites.model.winsorize,
+        log_multipliers(layout.sizes, data.evidence.broad_share),
+        inputs.graph,
+        None if prior.penalty_weights is None else prior.penalty_weights[data.loci.of_gene],
+        grid,
+    )
+    return select_in_halves(_Shared.fit_half, shared, tasks, grid, design.n_samples, inputs.n_jobs)
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ class _Shared:
     """What every half-sample's fit reads."""
 
     reducer: str
-    values: Floats
+    values: Readable
     sites: Indices
     offsets: Indices
     blocks: list[Block]
@@ -93,26 +100,6 @@ class _Shared:
     graph: Graph
     penalty_weights: Doubles | None
     grid: Grid
-
-    @classmethod
-    def of(
-        cls, data: GeneData, graph: Graph, weights: Doubles | None, reducer: str, grid: Grid
-    ) -> Self:
-        layout = data.layout
-        return cls(
-            reducer,
-            data.values,
-            layout.sites,
-            layout.offsets,
-            layout.blocks(data.values.shape[1]) if reducer in reducers.SUPERVISED else [],
-            data.components,
-            data.design,
-            data.sites.test.winsorize,
-            log_multipliers(layout.sizes, data.evidence.broad_share),
-            graph,
-            weights,
-            grid,
-        )
 
     def fit_half(self, task: tuple[Outcome, Floats, np.ndarray]) -> Selection:
         outcome, z, places = task

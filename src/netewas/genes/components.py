@@ -3,16 +3,16 @@
 import numpy as np
 
 from netewas._kernels._components import first_axes
-from netewas.arrays import Floats, Missing, Singles
+from netewas.arrays import Singles
 from netewas.genes.layout import Block, GeneLayout
 from netewas.model.design import Design
+from netewas.model.measurements import Readable
 from netewas.runtime.memory import derived_empty
 from netewas.runtime.parallel import map_in_threads
 
 
 def gene_components(
-    values: Floats,
-    missing: Missing,
+    matrix: Readable,
     layout: GeneLayout,
     design: Design,
     n_jobs: int | None,
@@ -21,14 +21,14 @@ def gene_components(
     standardize: bool,
 ) -> Singles:
     """Genes × samples: the first principal component of each gene's adjusted CpGs."""
-    components = derived_empty(values, (len(layout.genes), values.shape[1]))
+    components = derived_empty(matrix.storage, (len(layout.genes), matrix.shape[1]))
 
     def reduce(block: Block) -> None:
-        cpgs = design.residuals(values, block.sites.ravel(), missing, winsorize=winsorize)
+        cpgs = design.residuals(matrix, block.sites.ravel(), winsorize=winsorize)
         cpgs = cpgs.reshape(*block.sites.shape, -1)
         components[block.genes] = combine(cpgs, first_loadings(cpgs, standardize=standardize))
 
-    map_in_threads(reduce, layout.blocks(values.shape[1]), n_jobs)
+    map_in_threads(reduce, layout.blocks(matrix.shape[1]), n_jobs)
     return components
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from netewas.arrays import Indices
-from netewas.genes.data import GeneData
+from netewas.genes.fitting import GeneFit
 
 #: A CpG or a gene has a say in the direction if its own test reaches this level.
 LEVEL = 0.05
@@ -12,7 +12,7 @@ LEVEL = 0.05
 MAJORITY = 0.75
 
 
-def gene_signs(data: GeneData) -> Indices:
+def gene_signs(data: GeneFit) -> Indices:
     """That of the top CpG, or 0 if another has the opposite one after Bonferroni's correction."""
     found, layout = data.sites.associations, data.layout
     signs = np.where(found.effect > 0, 1, -1)
@@ -22,14 +22,14 @@ def gene_signs(data: GeneData) -> Indices:
     return np.where(np.logical_or.reduceat(opposed, layout.offsets[:-1]), 0, top)
 
 
-def gene_columns(data: GeneData) -> dict[str, np.ndarray]:
+def gene_columns(data: GeneFit) -> dict[str, np.ndarray]:
     """None for several groups, whose effect has no sign."""
     if data.design.n_tested > 1:
         return {}
     return {"direction": np.array(["down", "mixed", "up"], object)[gene_signs(data) + 1]}
 
 
-def pathway_columns(data: GeneData, members: sparse.csr_array) -> dict[str, np.ndarray]:
+def pathway_columns(data: GeneFit, members: sparse.csr_array) -> dict[str, np.ndarray]:
     """``members`` is pathways × loci."""
     if data.design.n_tested > 1:
         return {}

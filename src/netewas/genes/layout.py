@@ -32,26 +32,28 @@ class GeneLayout:
     #: Sorted.
     genes: pd.Index
     #: The rows of the study's annotation that are used, gene after gene.
-    pairs: pd.DataFrame
+    annotation: pd.DataFrame
     #: Gene j has ``sites[offsets[j] : offsets[j + 1]]``.
     offsets: Indices
     sites: Indices
 
     @classmethod
-    def of(cls, study: Study, regions: str | Iterable[str] | None = None) -> Self:
+    def from_study(cls, study: Study, gene_parts: str | Iterable[str] | None = None) -> Self:
         if study.annotation is None:
             raise InputError(
                 "Ranking genes needs an annotation that gives each CpG's gene. Pass one to the "
                 "study (annotation=, --annotation)."
             )
-        keep = slice(None) if regions is None else study.in_regions(regions)
-        return cls.of_pairs(study.annotation[keep])
+        keep = slice(None) if gene_parts is None else study.in_regions(gene_parts)
+        return cls.from_annotation(study.annotation[keep])
 
     @classmethod
-    def of_pairs(cls, pairs: pd.DataFrame) -> Self:
-        codes, genes = pd.factorize(pairs["gene"])
+    def from_annotation(cls, annotation: pd.DataFrame) -> Self:
+        codes, genes = pd.factorize(annotation["gene"])
         offsets = np.append(0, np.cumsum(np.bincount(codes)))
-        return cls(genes, pairs.reset_index(drop=True), offsets, pairs["site"].to_numpy(np.intp))
+        return cls(
+            genes, annotation.reset_index(drop=True), offsets, annotation["site"].to_numpy(np.intp)
+        )
 
     @property
     def sizes(self) -> Indices:
@@ -63,7 +65,7 @@ class GeneLayout:
         return members @ members.T
 
     def restricted_to(self, keep: Bools) -> Self:
-        return self.of_pairs(self.pairs[np.repeat(keep, self.sizes)])
+        return self.from_annotation(self.annotation[np.repeat(keep, self.sizes)])
 
     def best_sites(self, score: Doubles) -> Indices:
         """Each gene's row with the highest score, the first by ID among equals."""

@@ -20,7 +20,7 @@ class Loci:
     leaders: Indices
 
     @classmethod
-    def of(cls, top_sites: Indices, log_p: Doubles) -> Self:
+    def by_top_site(cls, top_sites: Indices, log_p: Doubles) -> Self:
         order = np.argsort(log_p, kind="stable")
         _, first, inverse = np.unique(top_sites[order], return_index=True, return_inverse=True)
         leader = np.empty_like(order)

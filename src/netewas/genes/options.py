@@ -1,7 +1,6 @@
 """The arguments of `rank_genes`, checked against one another and against the study's trait."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,30 +8,22 @@ import numpy as np
 from netewas import arguments as check
 from netewas.errors import InputError
 from netewas.genes import adaptive, published, reducers
-from netewas.genes.result import METHODS
+from netewas.genes.ordering import Resampling
 from netewas.model.trait import Trait
 
-TESTS = ("mean", "variability")
+#: Each has `rank`, and its usual `ALPHAS`.
+METHODS = {"adaptive": adaptive, "published": published}
 DEFAULT_THRESHOLD = 0.8
 
 
-@dataclass(frozen=True)
-class Resampling:
-    """The options of the penalized fits to half-samples."""
-
-    n_subsamples: int
-    alphas: list[float]
-    threshold: float
-
-
-def check_method(trait: Trait, method: str, reducer: str, test: str) -> None:
+def check_method(trait: Trait, method: str, reducer: str, test: str, gene_scores: Any) -> None:
     check.check_choice("method", method, METHODS)
     check.check_choice("reducer", reducer, reducers.REDUCERS)
-    check.check_choice("test", test, TESTS)
     if method == "adaptive" and reducer == "pc":
         raise InputError("The adaptive method scales every feature, so give reducer npc for pc.")
     if method == "published":
         trait.require_two_classes("The published method")
+        check.refuse_unused("in the published method", gene_scores=gene_scores)
         if test != "mean":
             raise InputError("The published method compares means. Use test with the adaptive one.")
     if reducer == "pls":
@@ -54,7 +45,7 @@ def check_resampling(
         supervised = reducer if reducer in reducers.SUPERVISED else None
         check.refuse_unused(reason, alphas=alphas, threshold=threshold, reducer=supervised)
         return None
-    usual = (adaptive if method == "adaptive" else published).ALPHAS
+    usual = METHODS[method].ALPHAS
     given = check.as_vector("alphas", np.atleast_1d(usual if alphas is None else alphas))
     return Resampling(
         n_subsamples,
@@ -63,16 +54,7 @@ def check_resampling(
     )
 
 
-def check_min_delta(trait: Trait, test: str, min_delta: Any) -> float:
-    min_delta = check.check_number("min_delta", min_delta, 0)
-    if min_delta and not (trait.has_linear_effect and test == "mean"):
-        raise InputError(
-            "min_delta is a difference or a slope of means: for two classes or a number."
-        )
-    return min_delta
-
-
-def check_regions(regions: Any) -> list[str] | None:
+def check_gene_parts(regions: Any) -> list[str] | None:
     if regions is None:
         return None
     if not isinstance(regions, Iterable):

@@ -11,13 +11,13 @@ from scipy import sparse, special
 
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.audit import Audit
-from netewas.genes.data import GeneData
 from netewas.genes.directions import pathway_columns
+from netewas.genes.fitting import GeneFit
 from netewas.genes.prior.evidence import levels_of, log_multipliers
 from netewas.genes.scan import scan
 from netewas.model.algebra import orthonormal_basis
-from netewas.model.contrasts import Contrasts
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg
+from netewas.model.resampled_traits import ResampledTraits
 from netewas.sites.tables import ranked_table
 
 MIN_GENES = 3
@@ -26,7 +26,7 @@ N_TOP_GENES = 10
 
 
 def pathway_table(
-    data: GeneData,
+    data: GeneFit,
     sets: dict[str, np.ndarray],
     degree: np.ndarray,
     ranks: Indices,
@@ -66,7 +66,7 @@ def pathway_table(
 
 
 def _test(
-    data: GeneData, means: sparse.csr_array, degree: np.ndarray, seed: int, n_jobs: int | None
+    data: GeneFit, means: sparse.csr_array, degree: np.ndarray, seed: int, n_jobs: int | None
 ) -> tuple[Doubles, Doubles]:
     n_genes, leaders = means.shape[1], data.loci.leaders
     size, links = np.log(data.layout.sizes[leaders]), np.log1p(degree[leaders])
@@ -77,7 +77,9 @@ def _test(
         scores = special.ndtri((np.cumsum(counts) - counts / 2) / n_genes)[inverse]
         return means @ (scores - trends @ (trends.T @ scores))
 
-    rotations = Contrasts.random(data.design, N_ROTATIONS, np.random.default_rng([seed, 2**32]))
+    rotations = ResampledTraits.random(
+        data.design, N_ROTATIONS, np.random.default_rng([seed, 2**32])
+    )
     z, _ = scan(data, rotations, n_jobs)
     costs = log_multipliers(data.layout.sizes, data.evidence.broad_share)
     null = np.array([set_scores(levels_of(one, costs).max(axis=0)) for one in z])

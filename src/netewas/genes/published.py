@@ -7,9 +7,9 @@ import numpy as np
 from netewas.arrays import Floats, Indices
 from netewas.genes import reducers
 from netewas.genes.components import gene_components
-from netewas.genes.data import GeneData
 from netewas.genes.layout import Block
-from netewas.genes.selection import Grid, Stability
+from netewas.genes.ordering import Ordering, RankingInputs
+from netewas.genes.selection import Grid, select_in_halves
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
 from netewas.model.resampling.selections import Selection
@@ -17,11 +17,7 @@ from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.solvers.network_fit import estimate_signs
 
 ALPHAS = (0.01, 0.05)
-
-
-def largest_size(n_genes: int) -> float:
-    """The penalty smooths over selected genes only, so recall grows until a fit has many."""
-    return min(n_genes / 2, 1000)
+FAVOURING_LARGE_GENES = ("pc", "spc", "pls")
 
 
 @dataclass(frozen=True)
@@ -35,26 +31,32 @@ class _Shared:
     grid: Grid
 
 
-def stability(
-    data: GeneData,
-    design: Design,
-    graph: Graph,
-    reducer: str,
-    halves: list[Indices],
-    grid: Grid,
-    n_jobs: int | None,
-) -> Stability:
-    rows = data.values
-    if reducer not in reducers.SUPERVISED:
+def rank(inputs: RankingInputs) -> Ordering:
+    """By the largest selection probability, then by its mean over the grid and the p-value."""
+    data, reducer = inputs.genes.main, inputs.reducer
+    design, layout, assay = data.design, data.layout, data.sites.assay
+    # The penalty smooths over selected genes only, so recall grows until a fit has many.
+    halves, grid = inputs.halves_and_grid(design, min(len(layout.genes) / 2, 1000))
+    if reducer in reducers.SUPERVISED:
+        rows = assay.values
+    else:
         rows = gene_components(
-            rows, None, data.layout, design, n_jobs, winsorize=False, standardize=data.standardize
+            assay, layout, design, inputs.n_jobs, winsorize=False, standardize=data.standardize
         )
-    shared = _Shared(reducer, rows, data.layout.blocks(rows.shape[1]), design, graph, grid)
-    return Stability.of(_fit_half, shared, halves, grid, design.n_samples, n_jobs)
+    shared = _Shared(reducer, rows, layout.blocks(design.n_samples), design, inputs.graph, grid)
+    stability = select_in_halves(_fit_half, shared, halves, grid, design.n_samples, inputs.n_jobs)
+    score = stability.frequencies.mean(axis=(0, 1))
+    return Ordering(
+        np.lexsort((data.evidence.log_p(), -score, -stability.probability)),
+        score,
+        np.ones(len(data.loci.leaders)),
+        stability,
+        is_exchangeable=reducer not in FAVOURING_LARGE_GENES,
+    )
 
 
 def _fit_half(shared: _Shared, samples: Indices) -> Selection:
-    outcome = Outcome.of(shared.design, samples)
+    outcome = Outcome.from_design(shared.design, samples)
     rows, columns = shared.rows, outcome.samples
     if shared.reducer in reducers.SUPERVISED:
         rows = reducers.supervised_features(

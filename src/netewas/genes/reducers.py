@@ -7,6 +7,7 @@ from netewas.arrays import Floats, Singles
 from netewas.genes.components import combine, first_loadings
 from netewas.genes.layout import Block
 from netewas.model.design import Design
+from netewas.model.measurements import Readable
 from netewas.model.outcome import Outcome
 from netewas.model.solvers.inputs import Features
 from netewas.runtime.blocks import padded
@@ -20,7 +21,7 @@ SPC_THRESHOLD = 0.5
 
 
 def supervised_features(
-    reducer: str, values: Floats, blocks: list[Block], design: Design, outcome: Outcome
+    reducer: str, values: Readable | Floats, blocks: list[Block], design: Design, outcome: Outcome
 ) -> Singles:
     """Genes × the outcome's samples."""
     n = len(outcome.samples)

@@ -15,7 +15,6 @@ from netewas.results.tables import gene_graph
 from netewas.sites.result import BED, EwasSettings, SiteFindings, SiteResult
 from netewas.study.network import NetworkOptions
 
-METHODS = ("adaptive", "published")
 GRAPH, N_IN_GRAPH = "subnetwork.graphml", 200
 SourceName = str
 

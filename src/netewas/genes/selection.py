@@ -75,31 +75,6 @@ class Stability:
     mean_selected: float
     convergence: Convergence
 
-    @classmethod
-    def of(
-        cls,
-        fit_half: Callable[..., Selection],
-        shared: Any,
-        halves: Sequence[Any],
-        grid: Grid,
-        n_samples: int,
-        n_jobs: int | None,
-    ) -> Self:
-        """Run ``fit_half(shared, half)`` for every half-sample."""
-        fits = run_tasks(
-            fit_half,
-            shared,
-            halves,
-            n_jobs=n_jobs,
-            description="Subsamples",
-            # A half-sample's features in single precision, and as much again while they are made.
-            task_bytes=4 * grid.n_genes * n_samples,
-        )
-        counts, shape = SelectionCounts.of(fits), (len(grid.alphas), len(grid.sizes), grid.n_genes)
-        shares = counts.shares(counts.dense(int(np.prod(shape)) + grid.n_genes))
-        by_fit, anywhere = np.split(shares, [-grid.n_genes])
-        return cls(grid, by_fit.reshape(shape), len(halves), anywhere.sum(), counts.convergence)
-
     @property
     def probability(self) -> Doubles:
         return self.frequencies.max(axis=(0, 1))
@@ -127,3 +102,27 @@ class Stability:
                 "probability": self.frequencies[alpha, size, top[gene]],
             }
         )
+
+
+def select_in_halves(
+    fit_half: Callable[..., Selection],
+    shared: Any,
+    halves: Sequence[Any],
+    grid: Grid,
+    n_samples: int,
+    n_jobs: int | None,
+) -> Stability:
+    """Run ``fit_half(shared, half)`` for every half-sample."""
+    fits = run_tasks(
+        fit_half,
+        shared,
+        halves,
+        n_jobs=n_jobs,
+        description="Subsamples",
+        # A half-sample's features in single precision, and as much again while they are made.
+        task_bytes=4 * grid.n_genes * n_samples,
+    )
+    counts, shape = SelectionCounts.of(fits), (len(grid.alphas), len(grid.sizes), grid.n_genes)
+    shares = counts.shares(counts.dense(int(np.prod(shape)) + grid.n_genes))
+    by_fit, anywhere = np.split(shares, [-grid.n_genes])
+    return Stability(grid, by_fit.reshape(shape), len(halves), anywhere.sum(), counts.convergence)

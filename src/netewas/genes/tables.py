@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from netewas.arrays import Indices
+from netewas.arrays import Doubles, Indices
 from netewas.genes.layout import GeneLayout
+from netewas.sites.fitting import AssayFit
 from netewas.sites.tables import ranked_table
-from netewas.sites.testing import AssayTests
+from netewas.study.study import Study
 
 N_GENES_WITH_EDGES = 1000
 
@@ -22,7 +23,7 @@ def ranks_of(order: Indices) -> Indices:
 
 
 def gene_table(
-    sites: AssayTests, layout: GeneLayout, order: Indices, **columns: Any
+    study: Study, sites: AssayFit, layout: GeneLayout, order: Indices, **columns: Any
 ) -> pd.DataFrame:
     """The genes in ``order``. ``columns`` follow the layout's genes, and replace empty ones."""
     top = layout.best_sites(np.abs(sites.associations.z))
@@ -30,12 +31,29 @@ def gene_table(
         "gene": layout.genes,
         **sites.effect_columns(top),
         **dict.fromkeys(["p_value", "q_value", "selection_probability"], np.nan),
-        "delta": sites.assay.delta[top],
+        "delta": study.methylation.delta[top],
         "top_cpg": sites.assay.ids[top],
         "n_cpgs": layout.sizes,
         "degree": 0,
     }
     return ranked_table(shared | columns, order)
+
+
+def site_gene_table(
+    study: Study, table: pd.DataFrame, sites: Indices, z: Doubles, annotation: pd.DataFrame
+) -> pd.DataFrame:
+    """A ``table`` of ``sites`` with a row for each of a CpG's genes in ``annotation``."""
+    row_of_site = np.full(len(study.methylation.ids), -1)
+    row_of_site[sites] = np.arange(len(sites))
+    annotated = row_of_site[annotation["site"].to_numpy()]
+    rows = np.append(annotated, np.flatnonzero(np.bincount(annotated, minlength=len(sites)) == 0))
+    order = np.argsort(rows, kind="stable")
+    rows, named = rows[order], annotation[["gene", "region"]].reset_index(drop=True).reindex(order)
+    own = {name: table[name].array[rows] for name in table.columns.drop(["rank", "genes"])}
+    place = {name: own.pop(name) for name in ("chr", "pos")}
+    part = named["region"].mask(named["region"] == "")
+    first = {"cpg": own.pop("cpg"), "gene": named["gene"]}
+    return ranked_table(first | own | {"score": np.abs(z[sites[rows]]), **place, "region": part})
 
 
 def edge_table(genes: pd.Index, adjacency: sparse.csr_array, order: Indices) -> pd.DataFrame:

@@ -18,6 +18,14 @@ def orthonormal_basis(columns: Doubles) -> Doubles:
     return basis[:, singular > 1e-9 * singular.max(initial=1.0)]
 
 
+def inverses(matrices: Doubles) -> Doubles:
+    """Of each square matrix; 0 for one with a 0 on its diagonal."""
+    if matrices.shape[-1] == 1:
+        return np.divide(1, matrices, out=np.zeros_like(matrices), where=matrices != 0)
+    regular = (np.diagonal(matrices, axis1=1, axis2=2) != 0).all(axis=1)[:, None, None]
+    return regular * np.linalg.inv(np.where(regular, matrices, np.eye(matrices.shape[-1])))
+
+
 def centre_within(values: Doubles, subjects: Indices) -> Doubles:
     """The columns of ``values`` less their mean in each subject. Subjects are numbered from 0."""
     totals = np.zeros((subjects.max() + 1, *values.shape[1:]))

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from netewas._kernels import _cox
-from netewas.arrays import Floats, Indices, Missing, Singles
-from netewas.model.associations import Associations
-from netewas.model.design import Design, unpacked
-from netewas.model.linear import LinearTest
+from netewas.arrays import Doubles, Floats, Singles
+from netewas.model.design import Design
+from netewas.model.fit import Fit
+from netewas.model.linear import LinearModel
+from netewas.model.measurements import Measurements, Readable
 from netewas.model.other_traits import Survival
 from netewas.model.outcome import Outcome
+from netewas.model.regression import Regression
 from netewas.model.risk_sets import RiskSets
 
 
@@ -24,8 +26,8 @@ class _NullModel(NamedTuple):
     to_slopes: Singles
 
     @classmethod
-    def of(cls, design: Design) -> "_NullModel":
-        outcome = Outcome.of(design)
+    def fit(cls, design: Design) -> Self:
+        outcome = Outcome.from_design(design)
         times, events = outcome.design.trait.values.T
         risk_sets, fixed = RiskSets(times, events > 0), outcome.fixed
         risk = risk_sets.fitted_risk(fixed)
@@ -34,8 +36,16 @@ class _NullModel(NamedTuple):
         return cls(outcome, risk_sets, risk.astype("f4"), to_slopes.astype("f4"))
 
 
+def with_martingale_residuals(design: Design) -> Design:
+    """With those of the covariates' model as the trait's column."""
+    assert isinstance(design.trait, Survival)
+    null = _NullModel.fit(design)
+    risk = null.risk[np.argsort(null.outcome.samples)].astype(np.float64)
+    return replace(design, trait=replace(design.trait, risk=risk))
+
+
 @dataclass(frozen=True)
-class CoxTest(LinearTest):
+class CoxModel(Regression):
     """The covariates are fitted once, and a feature enters as the part that they do not explain.
 
     The score test's tail is too light for skewed CpGs: with shuffled times in blood, a third of
@@ -43,17 +53,21 @@ class CoxTest(LinearTest):
     that of the linear test of the martingale residuals, which has the same score.
     """
 
+    linear: LinearModel
+
     @classmethod
-    def _prepared(cls, design: Design, values: Floats) -> Design:
-        """With the martingale residuals of the covariates' model."""
-        assert isinstance(design.trait, Survival)
-        null = _NullModel.of(design)
-        risk = null.risk[np.argsort(null.outcome.samples)].astype(np.float64)
-        return super()._prepared(replace(design, trait=replace(design.trait, risk=risk)), values)
+    def estimate(cls, design: Design, matrix: Readable | Floats, *, winsorize: bool = True) -> Self:
+        linear = LinearModel.estimate(
+            with_martingale_residuals(design), matrix, winsorize=winsorize
+        )
+        return cls(linear.design, winsorize, linear)
+
+    def for_sums(self) -> Self:
+        return replace(self, winsorize=False, linear=self.linear.for_sums())
 
     @cached_property
     def _null_model(self) -> _NullModel:
-        return _NullModel.of(self.design)
+        return _NullModel.fit(self.design)
 
     @cached_property
     def _design_effect(self) -> float:
@@ -63,29 +77,22 @@ class CoxTest(LinearTest):
         shared = np.square(np.bincount(design.subjects, residuals)).sum() / (residuals @ residuals)
         return 1.0 if design.is_paired else 1 + design.correlation * (shared - 1)
 
-    def _test(self, values: Floats, rows: Indices, missing: Missing) -> Associations:
-        found, linear = self.score_test(values, rows, missing), super()._test(values, rows, missing)
-        z = np.where(np.abs(linear.z) < np.abs(found.z), linear.z, found.z)
-        return replace(found, se=found.se * np.sqrt(self._design_effect), z=z)
+    def fit_block(self, block: Measurements) -> Fit:
+        effect, information = self.newton(block, winsorize=False, maximize=True)
+        step, at_zero = self.newton(block, winsorize=self.winsorize, maximize=False)
+        score, linear = step * np.sqrt(at_zero / self.linear.inflation), self.linear.test(block).z
+        variance = np.divide(
+            self._design_effect, information, out=0 * effect, where=information > 0
+        )
+        df = np.full(len(effect), float(self.design.df))
+        z = np.where(np.abs(linear) < np.abs(score), linear, score)
+        return Fit(effect[:, None], variance[:, None, None], df, self.count_samples(block), z=z)
 
-    def score_test(self, values: Floats, rows: Indices, missing: Missing) -> Associations:
-        """For independent samples."""
+    def newton(self, block: Measurements, *, winsorize: bool, maximize: bool) -> Doubles:
+        """The log hazard ratios and their information: after one step from 0, or at the maximum."""
         outcome, risk_sets, risk, to_slopes = self._null_model
-        gaps = unpacked(missing, rows, values.shape[1])
+        gaps = block.gap_bytes
         gaps = None if gaps is None else gaps.take(outcome.samples, axis=1)
-
-        def fit(winsorize: bool, maximize: bool) -> tuple[Floats, Floats]:
-            x = outcome.design.residuals(values, rows, missing, winsorize=winsorize)
-            x = x - np.dot(x @ to_slopes, outcome.fixed.T.astype(np.float32))
-            events = risk_sets.events.view(np.uint8)
-            coef, information = _cox.fit(x, gaps, risk, events, risk_sets.ties, maximize)
-            return coef, np.sqrt(information)
-
-        (effect, precision), z = fit(False, True), np.multiply(*fit(self.winsorize, False))
-        se = np.divide(1, precision, out=np.full(len(rows), np.inf), where=precision > 0)
-        return Associations(effect.astype(float), se, np.full(len(rows), float(self.design.df)), z)
-
-
-def method_for(design: Design) -> type[LinearTest]:
-    """The test that goes with the trait's likelihood."""
-    return CoxTest if design.trait.likelihood == "Cox" else LinearTest
+        x = outcome.design.residuals(block, winsorize=winsorize)
+        x = x - np.dot(x @ to_slopes, outcome.fixed.T.astype(np.float32))
+        return _cox.fit(x, gaps, risk, risk_sets.events.view(np.uint8), risk_sets.ties, maximize)

@@ -1,28 +1,31 @@
 """The linear model of a study: its trait, covariates and subjects."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from netewas._kernels import _linear
-from netewas.arrays import Bools, CInts, Doubles, Floats, Indices, Missing, Singles
-from netewas.audit import examples
-from netewas.errors import InputError
+from netewas.arrays import Bools, CInts, Doubles, Floats, Indices, Singles
+from netewas.model.measurements import Readable, typical_rows
 from netewas.model.trait import Trait
-from netewas.runtime.blocks import padded, spaced_rows
+from netewas.runtime.blocks import padded
 from netewas.runtime.memory import derived_empty
 
-# With fewer subjects in a stratum, a half-sample could lack it.
-MIN_SUBJECTS = 4
-# The t distribution has a finite variance from this many degrees of freedom.
-MIN_RESIDUAL_DF = 3
 # Nearer to 1, one pair of technical replicates would outweigh all other samples.
 MAX_CORRELATION = 0.95
 # The median over this many features gives a correlation to about 0.01.
-N_TYPICAL_FEATURES = 2000
+N_CORRELATED_FEATURES = 2000
+
+Role = Literal["covariate", "related term", "cell fraction", "hidden factor"]
+
+
+class Column(NamedTuple):
+    """A column of covariates: what it belongs to, such as "age" or "slide", and why it is there."""
+
+    name: str
+    role: Role
 
 
 class Whitening(NamedTuple):
@@ -49,64 +52,13 @@ class Design:
     positions: Indices | None = None
     #: Each sample's precision, below 1 for a failed array; None if all are 1.
     weights: Doubles | None = None
-    #: Whether some covariates are hidden factors, estimated from the features themselves.
-    has_factors: bool = False
+    #: One for each column of ``covariates``.
+    columns: tuple[Column, ...] = ()
 
     @classmethod
     def plain(cls, trait: Trait) -> Self:
         """Independent samples without covariates."""
         return cls(trait, np.empty((len(trait.values), 0)), np.arange(len(trait.values)))
-
-    @classmethod
-    def of(
-        cls, trait: Trait, covariates: Mapping[str, Doubles], subjects: Indices, pairs: str | None
-    ) -> Self:
-        """Refuses a model that cannot be estimated. ``pairs`` is what to call the subjects."""
-        design = replace(cls.plain(trait), subjects=subjects)
-        fewest = design.strata_of_subjects.sum(axis=0).min()
-        if fewest < MIN_SUBJECTS:
-            raise InputError(
-                f"A class of {trait.name!r} comes from only {fewest} subject(s) of {pairs!r}, and "
-                f"at least {MIN_SUBJECTS} are needed. That column should name patients or matched "
-                "sets; give a batch or a centre as a covariate."
-            )
-        design = replace(design, correlation=float(design.varies_within_subjects.all()))
-        whole = design.with_covariates(*covariates.values())
-        if covariates and (culprits := design._determining(covariates)):
-            verb = "together determine" if culprits[1:] else "determines"
-            raise InputError(
-                f"Covariate{'s' * bool(culprits[1:])} {examples(culprits, 20)} {verb} "
-                f"{trait.name!r}{f' within each {pairs!r}' * design.is_paired}, so no effect of "
-                "it can be estimated. Leave one out of the covariates."
-            )
-        if whole.df < MIN_RESIDUAL_DF:
-            raise InputError(
-                f"{whole.n_samples} samples from {subjects.max() + 1} subjects leave {whole.df} "
-                f"degrees of freedom after {whole.covariates.shape[1]} column(s) of covariates, "
-                f"and {MIN_RESIDUAL_DF} are needed. Adjust for fewer."
-            )
-        return whole
-
-    def _determining(self, covariates: Mapping[str, Doubles]) -> list[str]:
-        """A smallest set of the covariates beside which the trait has no effect of its own."""
-
-        def determine(names: list[str]) -> bool:
-            design = self.with_covariates(*(covariates[name] for name in names))
-            if not design.covariates.size or design.df < MIN_RESIDUAL_DF - 1:
-                return False
-            left = np.vstack([design.directions, design.residuals(self.trait.effect_columns.T)])
-            lost = not left.any(axis=1).all()
-            return lost or self.trait.is_determined_by(design.covariates)
-
-        needed = list(covariates)
-        if not determine(needed):
-            return []
-        if alone := [name for name in needed if determine([name])]:
-            return alone[:1]
-        for name in covariates:
-            if determine(others := [other for other in needed if other != name]):
-                needed = others
-        return needed
 
     @property
     def n_samples(self) -> int:
@@ -146,36 +98,50 @@ class Design:
             weights=None if self.weights is None else self.weights[samples],
         )
 
-    def with_covariates(self, *columns: Floats) -> Self:
-        return replace(self, covariates=np.column_stack([self.covariates, *columns]))
+    def with_covariates(self, *values: Floats, name: str = "", role: Role = "covariate") -> Self:
+        covariates = np.column_stack([self.covariates, *values])
+        added = (Column(name, role),) * (covariates.shape[1] - self.covariates.shape[1])
+        return replace(self, covariates=covariates, columns=self.columns + added)
 
     def with_factors(self, scores: Floats) -> Self:
-        return replace(self.with_covariates(scores), has_factors=scores.size > 0)
+        return self.with_covariates(scores, name="hidden factors", role="hidden factor")
 
-    def with_correlation_of(self, values: Floats) -> Self:
+    @property
+    def n_factors(self) -> int:
+        """The covariates that were estimated from the features themselves."""
+        return sum(column.role == "hidden factor" for column in self.columns)
+
+    @property
+    def has_factors(self) -> bool:
+        return self.n_factors > 0
+
+    def with_correlation_of(self, matrix: Readable | Floats) -> Self:
         """At the median share of the features' residual variance that lies between subjects."""
         if self.correlation or not self.has_repeats:
             return self
-        rows, variances = spaced_rows(len(values), N_TYPICAL_FEATURES), []
+        typical, variances = typical_rows(matrix, N_CORRELATED_FEATURES), []
         for correlation in (1.0, 0.0):
             design = replace(self, correlation=correlation).given_trait
             if design.dimension < 1:
                 return self
-            variances.append(design.standardized(values, rows)[1] ** 2 / design.dimension + 1e-30)
+            variances.append(design.standardized(typical)[1] ** 2 / design.dimension + 1e-30)
         shared = 1 - np.median(variances[0] / variances[1])
         return replace(self, correlation=float(np.clip(shared, 0, MAX_CORRELATION)))
 
     @property
     def without_covariates(self) -> Self:
-        return replace(self, covariates=self.covariates[:, :0])
+        """A formula's related terms stay, since they define what the tested ones mean."""
+        kept = [place for place, column in enumerate(self.columns) if column.role == "related term"]
+        columns = tuple(self.columns[place] for place in kept)
+        return replace(self, covariates=self.covariates[:, kept], columns=columns)
 
     @cached_property
     def given_trait(self) -> Self:
         """With the trait among the covariates, for residuals within it."""
-        return self.with_covariates(self.trait.columns)
+        return self.with_covariates(self.trait.columns, name=self.trait.name)
 
     @cached_property
-    def ordinary(self) -> Self:
+    def as_ols(self) -> Self:
         """By ordinary least squares, whose residuals can be combined and then tested."""
         if self.weights is None and self.correlation in (0, 1):
             return self
@@ -236,24 +202,22 @@ class Design:
 
     def residuals(
         self,
-        values: Floats,
+        matrix: Readable | Floats,
         rows: Indices | None = None,
-        missing: Missing = None,
         *,
         winsorize: bool = False,
     ) -> Singles:
-        """``values[rows]``, features × samples, less their least-squares fit.
+        """Some ``rows`` of features × samples, by default all, less their least-squares fit.
 
-        A ``missing`` cell is left out of its row's fit, and its residual is 0.
+        A missing cell is left out of its row's fit, and its residual is 0.
         Winsorizing pulls outliers in, which keeps the far tail of a t test valid.
         """
-        return self._residualize(values, rows, missing, winsorize, False)[0][:, : self.n_samples]
+        return self._residualize(matrix, rows, winsorize, False)[0][:, : self.n_samples]
 
     def standardized(
         self,
-        values: Floats,
+        matrix: Readable | Floats,
         rows: Indices | None = None,
-        missing: Missing = None,
         *,
         winsorize: bool = False,
     ) -> tuple[Singles, Doubles]:
@@ -261,7 +225,7 @@ class Design:
 
         The product of two rows is their partial correlation.
         """
-        return self._residualize(values, rows, missing, winsorize, True)
+        return self._residualize(matrix, rows, winsorize, True)
 
     def with_correlations(self, values: Floats, correlations: Doubles) -> Singles:
         """Padded residuals of mean square 1, each turned to have this correlation with the trait.
@@ -271,24 +235,14 @@ class Design:
         return _linear.turn_rows(self.whitening, self.matrices[1], values, correlations)
 
     def _residualize(
-        self,
-        values: Floats,
-        rows: Indices | None,
-        missing: Missing,
-        winsorize: bool,
-        unit_length: bool,
+        self, matrix: Readable | Floats, rows: Indices | None, winsorize: bool, unit_length: bool
     ) -> tuple[Singles, Doubles]:
-        columns, basis = self.matrices
-        rows = np.arange(len(values)) if rows is None else np.ascontiguousarray(rows, np.intp)
-        gaps, nuisance = unpacked(missing, rows, values.shape[1]), basis[: -self.n_tested]
-        out = derived_empty(values, (len(rows), basis.shape[1]))
+        (columns, basis), gaps = self.matrices, None
+        if not isinstance(matrix, np.ndarray):
+            block = matrix.read(slice(None) if rows is None else rows)
+            matrix, gaps, rows = block.values, block.gap_bytes, None
+        rows = np.arange(len(matrix)) if rows is None else np.ascontiguousarray(rows, np.intp)
+        out, nuisance = derived_empty(matrix, (len(rows), basis.shape[1])), basis[: -self.n_tested]
         return out, _linear.residuals(
-            self.whitening, columns, nuisance, values, rows, gaps, winsorize, unit_length, out
+            self.whitening, columns, nuisance, matrix, rows, gaps, winsorize, unit_length, out
         )
-
-
-def unpacked(missing: Missing, rows: Indices, n_columns: int) -> Missing:
-    """Which cells of these rows are missing, a byte for each."""
-    if missing is None or not (packed := missing[rows]).any():
-        return None
-    return np.unpackbits(packed, axis=1, count=n_columns)

@@ -1,18 +1,16 @@
 """Hidden factors, such as cell composition or a batch, which run through many features."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy import special
 
-from netewas.arrays import Doubles, Floats, Indices, Missing
+from netewas.arrays import Doubles, Floats, Indices
 from netewas.model.algebra import principal_axes
 from netewas.model.design import Design
+from netewas.model.measurements import N_TYPICAL_FEATURES, Readable, typical_rows
 from netewas.runtime.blocks import spaced_rows
 
-#: The factors are found among this many evenly spaced features. More gave no more power.
-N_FEATURES = 4000
 #: Among fewer, the features with an effect of their own could pass for a factor.
 MIN_FEATURES = 200
 MAX_FACTORS = 20
@@ -36,7 +34,7 @@ N_REWEIGHTINGS = 10
 
 
 @dataclass(frozen=True)
-class HiddenFactors:
+class Factors:
     """Principal components of the standardized residuals within the trait.
 
     Each gets the association with the trait that most features' effects imply, as in CATE (Wang
@@ -52,59 +50,52 @@ class HiddenFactors:
     #: Of the test that they are unrelated to the trait.
     p_value: float
 
-    @classmethod
-    def of(
-        cls, design: Design, values: Floats, n_factors: int | None, missing: Missing = None
-    ) -> Self:
-        """Without ``n_factors``, those that are both strong and widespread.
 
-        A block of correlated features is no factor: it may be a finding, and must stay.
-        """
-        n, features = design.n_samples, spaced_rows(len(values), N_FEATURES)
-        none = cls(np.empty((n, 0)), features, 0.0, 1.0)
-        design = design.with_correlation_of(values)
-        smallest = min(
-            design.strata_of_subjects.sum(axis=0).min() * design.trait.n_parts, design.df
-        )
-        most = min(MAX_FACTORS, smallest // SAMPLES_PER_FACTOR) if n_factors is None else n_factors
-        if most == 0 or (n_factors is None and len(values) < MIN_FEATURES):
-            return none
+def estimate_factors(design: Design, matrix: Readable | Floats, n_factors: int | None) -> Factors:
+    """Without ``n_factors``, those that are both strong and widespread.
 
-        residuals = design.residuals(values, features, missing, winsorize=True)
-        effects = residuals @ design.directions.T
-        residuals -= effects @ design.directions
-        lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
-        # Nothing but rounding is left of a feature that is far shorter than most.
-        scale = (lengths > 1e-4 * np.median(lengths)) / np.maximum(lengths, 1e-20)
-        loadings = _loadings(residuals * scale, most, design.df if n_factors is None else None)
-        if not loadings.size:
-            return none
-        # As in factor analysis, a feature counts by the precision of what the factors leave of it.
-        weights = 1 / np.maximum(
-            1 - np.square(loadings).sum(axis=1, keepdims=True), LEAST_UNIQUENESS
-        )
-        scale *= np.sqrt(weights / weights.mean(), dtype=np.float32)
-        loadings = _loadings(residuals * scale, loadings.shape[1], None)
-        variances = np.square(loadings).sum(axis=0)
+    A block of correlated features is no factor: it may be a finding, and must stay.
+    """
+    n, features = design.n_samples, spaced_rows(matrix.shape[0], N_TYPICAL_FEATURES)
+    none = Factors(np.empty((n, 0)), features, 0.0, 1.0)
+    typical = typical_rows(matrix)
+    design = design.with_correlation_of(typical)
+    smallest = min(design.strata_of_subjects.sum(axis=0).min() * design.trait.n_parts, design.df)
+    most = min(MAX_FACTORS, smallest // SAMPLES_PER_FACTOR) if n_factors is None else n_factors
+    if most == 0 or (n_factors is None and len(features) < MIN_FEATURES):
+        return none
 
-        slopes = np.array([_robust_slopes(loadings, effect) for effect in (effects * scale).T])
-        # Noise in the loadings flattens the slopes (McKennan and Nicolae 2019).
-        noise = (len(features) - variances.sum()) / max(design.df - len(variances), 1)
-        slopes /= np.maximum(1 - noise / variances, 0.5)
-        # The same combination of rows that are not whitened gives the factors by sample.
-        rows = design.ordinary.residuals(values, features, missing, winsorize=True)
-        scores = ((loadings / variances * scale).T.astype(np.float32) @ rows).astype(np.float64)
-        columns = design.trait.columns.T
-        lacking = slopes.T - design.residuals(scores) @ design.directions.T
-        scores += (
-            lacking @ np.linalg.pinv(design.residuals(columns) @ design.directions.T) @ columns
-        )
+    residuals = design.residuals(typical, winsorize=True)
+    effects = residuals @ design.directions.T
+    residuals -= effects @ design.directions
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+    # Nothing but rounding is left of a feature that is far shorter than most.
+    scale = (lengths > 1e-4 * np.median(lengths)) / np.maximum(lengths, 1e-20)
+    loadings = _loadings(residuals * scale, most, design.df if n_factors is None else None)
+    if not loadings.size:
+        return none
+    # As in factor analysis, a feature counts by the precision of what the factors leave of it.
+    weights = 1 / np.maximum(1 - np.square(loadings).sum(axis=1, keepdims=True), LEAST_UNIQUENESS)
+    scale *= np.sqrt(weights / weights.mean(), dtype=np.float32)
+    loadings = _loadings(residuals * scale, loadings.shape[1], None)
+    variances = np.square(loadings).sum(axis=0)
 
-        # The trait's regression on the factors has this ratio of explained to residual squares.
-        odds, k, df = np.square(slopes).sum(axis=1).max(), len(variances), design.df + 1
-        explained = max(1 - df / (df - k) / (1 + odds), 0) if df > k else 0
-        p_value = design.n_tested * special.fdtrc(k, max(df - k, 1), odds * max(df - k, 1) / k)
-        return cls(scores.T * np.sqrt(n), features, float(explained), float(min(p_value, 1)))
+    slopes = np.array([_robust_slopes(loadings, effect) for effect in (effects * scale).T])
+    # Noise in the loadings flattens the slopes (McKennan and Nicolae 2019).
+    noise = (len(features) - variances.sum()) / max(design.df - len(variances), 1)
+    slopes /= np.maximum(1 - noise / variances, 0.5)
+    # The same combination of rows that are not whitened gives the factors by sample.
+    rows = design.as_ols.residuals(typical, winsorize=True)
+    scores = ((loadings / variances * scale).T.astype(np.float32) @ rows).astype(np.float64)
+    columns = design.trait.columns.T
+    lacking = slopes.T - design.residuals(scores) @ design.directions.T
+    scores += lacking @ np.linalg.pinv(design.residuals(columns) @ design.directions.T) @ columns
+
+    # The trait's regression on the factors has this ratio of explained to residual squares.
+    odds, k, df = np.square(slopes).sum(axis=1).max(), len(variances), design.df + 1
+    explained = max(1 - df / (df - k) / (1 + odds), 0) if df > k else 0
+    p_value = design.n_tested * special.fdtrc(k, max(df - k, 1), odds * max(df - k, 1) / k)
+    return Factors(scores.T * np.sqrt(n), features, float(explained), float(min(p_value, 1)))
 
 
 def _loadings(rows: Floats, most: int, df: int | None) -> Doubles:

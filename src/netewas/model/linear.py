@@ -1,4 +1,4 @@
-"""The test of one feature at a time against the trait, given covariates and subjects."""
+"""The linear model of one feature at a time on the trait, given covariates and subjects."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -6,20 +6,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from netewas._kernels import _linear
-from netewas.arrays import CInts, Doubles, Floats, Indices, Missing
-from netewas.model.associations import Associations
-from netewas.model.design import Design, unpacked
-from netewas.model.p_values import f_log_p, inflation, z_of_log_p
-from netewas.model.variances import VariancePrior, Variances
-from netewas.runtime.blocks import padded, row_blocks, spaced_rows
-from netewas.runtime.parallel import map_in_threads
+from netewas.arrays import CInts, Doubles, Floats
+from netewas.model.algebra import inverses
+from netewas.model.design import Design
+from netewas.model.fit import Fit
+from netewas.model.measurements import Measurements, Readable, typical_rows
+from netewas.model.p_values import inflation
+from netewas.model.regression import Regression
+from netewas.model.variances import VariancePrior
+from netewas.runtime.blocks import padded
 
 # A variance is not estimated from fewer subjects; they join the largest stratum.
 MIN_SUBJECTS_IN_STRATUM = 3
-# The kernel reads a row at a time, so a task may be this many cache-sized blocks.
-BLOCKS_IN_TASK = 4
-# This many features give the priors' degrees of freedom to about 5%.
-N_PRIOR_FEATURES = 4000
 # Real arrays give the level's prior 2 to 10 degrees of freedom. With far more, the few features
 # that vary most would have their variances underestimated (Phipson et al. 2016).
 MOST_PRIOR_DF = 20
@@ -40,7 +38,7 @@ class Strata(NamedTuple):
     loadings: Floats
 
     @classmethod
-    def of(cls, design: Design, *, pooled: bool = False) -> Self:
+    def from_design(cls, design: Design, *, pooled: bool = False) -> Self:
         """By the trait's strata, and apart from them the subjects that are in several."""
         subjects, strata = design.subjects, design.trait.strata
         first, varying = np.unique(subjects, return_index=True)[1], design.varies_within_subjects
@@ -61,164 +59,107 @@ class Strata(NamedTuple):
         return cls(members, leaders.astype(np.intc), loadings)
 
 
-class _Fit(NamedTuple):
-    """Least squares for some features. The first two are as measured, and winsorized."""
+class _Sums(NamedTuple):
+    """What the kernel gives for some features. The first two are as measured, and winsorized."""
 
     #: 2 × features × k: along the design's orthonormal directions.
     coordinates: Doubles
     #: 2 × features × strata.
     squares: Doubles
     dfs: Doubles
-    #: Features × strata × k × k: the coordinates' covariance, for a variance of 1 in a stratum.
-    shares: Doubles
-    #: Features × k × k: turns coordinates into the trait's coefficients.
-    to_effects: Doubles
+    #: Turns coordinates into coefficients: k × k, for each feature if values are missing.
+    to_coefficients: Doubles
+    #: Likewise strata × k × k: the coefficients' covariance, for a variance of 1 in a stratum.
+    unscaled: Doubles
 
 
 @dataclass(frozen=True)
-class LinearTest:
-    """The moderated test of the trait in a linear model of each feature, with unequal variances.
+class LinearModel(Regression):
+    """Least squares with moderated variances, which may differ between the trait's strata.
 
     Where only some subjects are compared with themselves, the fit is generalized least squares at
     the features' typical correlation. Missing values are left out.
     """
 
-    design: Design
     strata: Strata
-    winsorize: bool
     #: For the values as measured, and for the winsorized ones.
     priors: tuple[VariancePrior, ...]
-    #: For each feature, what its variance may follow, such as the size of a gene.
-    covariate: Doubles | None = None
     #: What the squared statistics are divided by.
     inflation: float = 1.0
 
     @classmethod
-    def of(
-        cls,
-        design: Design,
-        values: Floats,
-        missing: Missing = None,
-        *,
-        winsorize: bool = True,
-        covariate: Doubles | None = None,
-        most_prior_df: float = MOST_PRIOR_DF,
-    ) -> Self:
-        """With the priors that ``values``, features × samples, give."""
-        design = cls._prepared(design, values)
-        test = cls(design, Strata.of(design), winsorize, (), covariate)
-        rows = spaced_rows(len(values), N_PRIOR_FEATURES)
-        fit, trend = test._fit(values, rows, missing), test._covariate(rows)
-        priors = (VariancePrior.fit(one, fit.dfs, trend, most_prior_df) for one in fit.squares)
-        test = replace(test, priors=tuple(priors))
+    def estimate(cls, design: Design, matrix: Readable | Floats, *, winsorize: bool = True) -> Self:
+        typical = typical_rows(matrix)
+        design = design.with_correlation_of(typical)
+        model = cls(design, winsorize, Strata.from_design(design), ())
+        sums, trend = model._sums(typical), _trend(typical)
+        priors = (VariancePrior.fit(one, sums.dfs, trend, MOST_PRIOR_DF) for one in sums.squares)
+        model = replace(model, priors=tuple(priors))
         if not design.has_factors:
-            return test
-        found = inflation(test._test(values, rows, missing).z)
-        return replace(test, inflation=min(max(found, 1), MOST_INFLATION))
+            return model
+        found = inflation(model.test(typical).z)
+        return replace(model, inflation=min(max(found, 1), MOST_INFLATION))
 
     @classmethod
-    def students(cls, design: Design, values: Floats) -> Self:
+    def unmoderated(cls, design: Design, matrix: Readable | Floats) -> Self:
         """Student's test: no winsorizing or moderation, and pooled for independent samples."""
-        design = cls._prepared(design, values)
-        strata = Strata.of(design, pooled=True)
-        return cls(design, strata, False, (VariancePrior.none(len(strata.members)),) * 2)
+        design = design.with_correlation_of(matrix)
+        strata = Strata.from_design(design, pooled=True)
+        return cls(design, False, strata, (VariancePrior.none(len(strata.members)),) * 2)
 
-    @classmethod
-    def _prepared(cls, design: Design, values: Floats) -> Design:
-        return design.with_correlation_of(values)
+    def for_sums(self) -> Self:
+        """For sums of winsorized features. Each has its own level of variance."""
+        priors = tuple(replace(prior, level_df=0.0) for prior in self.priors)
+        return replace(self, winsorize=False, priors=priors)
 
-    def __call__(
-        self,
-        values: Floats,
-        rows: Indices | None = None,
-        missing: Missing = None,
-        n_jobs: int | None = 1,
-    ) -> Associations:
-        """Test ``values[rows]``."""
-        rows = np.arange(len(values)) if rows is None else rows
-        width = max(values.shape[1] // BLOCKS_IN_TASK, len(self.strata.members) ** 3)
-        blocks = [rows[block] for block in row_blocks(len(rows), width)]
-        found = Associations.join(
-            map_in_threads(lambda some: self._test(values, some, missing), blocks, n_jobs)
-        )
-        return replace(found, z=found.z / np.sqrt(self.inflation))
-
-    def effects(self, values: Floats, missing: Missing) -> Doubles:
-        """The effects alone, which need no variances."""
-        return _largest_effect(self._fit(values, np.arange(len(values)), missing))[0]
-
-    def _covariate(self, rows: Indices) -> Doubles:
-        return np.zeros(len(rows)) if self.covariate is None else self.covariate[rows]
-
-    def _fit(self, values: Floats, rows: Indices, missing: Missing) -> _Fit:
+    def _sums(self, block: Measurements) -> _Sums:
         design, k, n_strata = self.design, self.design.n_tested, len(self.strata.members)
-        gaps = unpacked(missing, rows, values.shape[1])
+        rows = np.arange(block.shape[0])
         sums, shape = _linear.fit(
-            design.whitening, *design.matrices, k, self.strata, values, rows, gaps, self.winsorize
+            design.whitening,
+            *design.matrices,
+            k,
+            self.strata,
+            block.values,
+            rows,
+            block.gap_bytes,
+            self.winsorize,
         )
         dfs, shares, lengths = np.split(shape, [n_strata, -k * k], axis=1)
-        return _Fit(
+        to_coefficients = inverses(lengths.reshape(-1, k, k))
+        turn, shares = to_coefficients[:, None], shares.reshape(-1, n_strata, k, k)
+        return _Sums(
             sums.swapaxes(0, 1)[..., :k],
             sums.swapaxes(0, 1)[..., k:],
             np.broadcast_to(np.maximum(dfs, 0), (len(rows), n_strata)),
-            shares.reshape(-1, n_strata, k, k),
-            _inverse(lengths.reshape(-1, k, k)),
+            to_coefficients,
+            turn * shares * turn if k == 1 else turn @ shares @ turn.mT,
         )
 
-    def _test(self, values: Floats, rows: Indices, missing: Missing) -> Associations:
-        fit, covariate = self._fit(values, rows, missing), self._covariate(rows)
-        measured, winsorized = (
-            prior.posterior(squares + 1e-12 * along[:, :1] ** 2 + 1e-100, fit.dfs, covariate)
-            for prior, squares, along in zip(self.priors, fit.squares, fit.coordinates, strict=True)
+    def fit_block(self, block: Measurements) -> Fit:
+        sums = self._sums(block)
+        measured, winsorized = (self._fit(block, sums, version) for version in range(2))
+        z = winsorized.test(self.design.trait.hypothesis).z / np.sqrt(self.inflation)
+        return replace(measured, z=z)
+
+    def _fit(self, block: Measurements, sums: _Sums, version: int) -> Fit:
+        along, unscaled = sums.coordinates[version], sums.unscaled
+        squares = sums.squares[version] + 1e-12 * along[:, :1] ** 2 + 1e-100
+        variances = self.priors[version].posterior(squares, sums.dfs, _trend(block))
+        coefficients = np.einsum("...ab,...b->...a", sums.to_coefficients, along)
+        covariance = np.einsum("...g,...gab->...ab", variances.estimates, unscaled)
+        n = self.count_samples(block)
+        if self.design.n_tested == 1:
+            return Fit(coefficients, covariance, variances.welch(unscaled)[0], n)
+        # A feature's gaps rescale each stratum's part, which is exact enough for the df.
+        complete = self._sums(Measurements(np.zeros((1, block.shape[1]), np.float32))).unscaled[0]
+        rescaled = np.einsum("igaa->ig", unscaled) / np.maximum(
+            np.einsum("gaa->g", complete), 1e-99
         )
-        effect, by_stratum = _largest_effect(fit)
-        se = np.sqrt(np.einsum("ig,ig->i", by_stratum, measured.estimates))
-        z, df = _johansen(fit.coordinates[1], fit.shares, winsorized)
-        # A feature that was not seen in some class has no effect.
-        known = np.isfinite(z) & (se > 0)
-        return Associations(effect, np.where(known, se, np.inf), df, np.where(known, z, 0))
+        variances = replace(variances, estimates=variances.estimates * rescaled)
+        return Fit(coefficients, covariance, variances.level_df, n, variances, complete)
 
 
-def _inverse(matrices: Doubles) -> Doubles:
-    """Of each square matrix; 0 for a singular one."""
-    if matrices.shape[-1] == 1:
-        return np.divide(1, matrices, out=np.zeros_like(matrices), where=matrices != 0)
-    regular = (np.diagonal(matrices, axis1=1, axis2=2) != 0).all(axis=1)[:, None, None]
-    return regular * np.linalg.inv(np.where(regular, matrices, np.eye(matrices.shape[-1])))
-
-
-def _largest_effect(fit: _Fit) -> tuple[Doubles, Doubles]:
-    """The one coefficient; of several, the range of them and of the reference group's 0.
-
-    Also returns what each stratum's variance is multiplied by in the effect's.
-    """
-    effects = np.einsum("...ab,...b->...a", fit.to_effects, fit.coordinates[0])
-    weights = np.ones_like(effects)
-    if effects.shape[1] > 1:
-        means, groups = np.pad(effects, ((0, 0), (1, 0))), np.eye(effects.shape[1] + 1)[:, 1:]
-        weights = groups[means.argmax(axis=1)] - groups[means.argmin(axis=1)]
-    along = np.einsum("...a,...ab->...b", weights, fit.to_effects)
-    by_stratum = np.einsum("...a,...gab,...b->...g", along, fit.shares, along)
-    return np.einsum("ia,ia->i", weights, effects), by_stratum
-
-
-def _johansen(along: Doubles, shares: Doubles, variances: Variances) -> tuple[Doubles, Doubles]:
-    """Johansen's (1980) test that all coordinates are 0, and its denominator's df.
-
-    For one coordinate it is the t test with Satterthwaite's df, and for groups Welch's ANOVA.
-    """
-    k = along.shape[1]
-    parts = variances.estimates[..., None, None] * shares
-    precision = _inverse(np.einsum("igab->iab", parts))
-    parts = precision[:, None] * parts if k == 1 else precision[:, None] @ parts
-    from_level = np.einsum("ig,igab->iab", variances.from_level, parts)
-
-    def spread(part: Doubles) -> Doubles:
-        return np.einsum("...aa", part) ** 2 + np.einsum("...ab,...ba->...", part, part)
-
-    a = np.einsum("ig,ig->i", spread(parts), 0.5 / variances.df)
-    a += spread(from_level) / 2 / variances.level_df + 1e-30
-    statistic = np.einsum("ia,iab,ib->i", along, precision, along) / (k + 2 * a - 6 * a / (k + 2))
-    df = np.minimum(k * (k + 2) / (3 * a), variances.level_df)
-    z = z_of_log_p(f_log_p(statistic, k, df))
-    return np.copysign(z, along[:, 0]) if k == 1 else z, df
+def _trend(block: Measurements) -> Doubles:
+    covariate = block.variance_covariate
+    return np.zeros(block.shape[0]) if covariate is None else covariate

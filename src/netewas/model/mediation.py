@@ -7,8 +7,8 @@ import numpy as np
 
 from netewas.arrays import Bools, Doubles, Floats
 from netewas.model.design import Design
+from netewas.model.edge_regression import Rows, regress_edges, sandwich_variance
 from netewas.model.outcome import Outcome, regression_name
-from netewas.model.pair_regression import Rows, regress_pairs, sandwich_variance
 from netewas.model.risk_sets import RiskSets
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
@@ -37,7 +37,7 @@ def indirect_effects(
     # Cases and controls are sampled by their outcome, so their pooled slope is no population's.
     if design.trait.likelihood == "logistic":
         of_slope = of_slope.given_trait
-    _, slope, slope_se = regress_pairs(of_slope, exposures, mediators)
+    _, slope, slope_se = regress_edges(of_slope, exposures, mediators)
     coef, coef_se = mediator_coefficients(design, exposures, mediators, n_jobs)
     return Estimates(slope * coef, np.hypot(slope * coef_se, coef * slope_se))
 
@@ -49,15 +49,15 @@ def mediator_coefficients(
 
     Failed arrays are left out.
     """
-    outcome, kind = Outcome.of(design), regression_name(design)
+    outcome, kind = Outcome.from_design(design), regression_name(design)
     samples, n_columns = outcome.samples, outcome.fixed.shape[1] + 2
     sound = design.whitening.scale[samples] == 1
 
     def fit(block: slice) -> Doubles:
-        pair = mediators.take(block), exposures.take(block)
-        seen = sound & ~(pair[0].gaps() | pair[1].gaps())[:, samples]
+        pair = mediators.take(block).read(), exposures.take(block).read()
+        seen = sound & ~(pair[0].gaps | pair[1].gaps)[:, samples]
         columns = np.empty((len(seen), n_columns, len(samples)))
-        columns[:, :2] = np.stack([some.values[some.rows][:, samples] for some in pair], axis=1)
+        columns[:, :2] = np.stack([some.values[:, samples] for some in pair], axis=1)
         columns[:, :2] -= columns[:, :2].mean(axis=2, keepdims=True)
         scales = np.maximum(columns[:, :2].std(axis=2, keepdims=True), 1e-30)
         columns[:, :2] /= scales

@@ -17,6 +17,8 @@ from netewas.model.trait import MIN_CLASS_SIZE, Trait, TwoClasses, class_means
 # A number is tested as if it lay within this many standard deviations of its median, as its first
 # and last deciles estimate those. Otherwise a few extreme samples would decide every test.
 NUMBER_LIMIT = 3.5
+# The work for a feature grows with the cube of the number of groups.
+MAX_GROUPS = 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,7 +38,7 @@ class Outcome:
     fixed: Doubles
 
     @classmethod
-    def of(cls, design: Design, samples: Indices | None = None) -> Self:
+    def from_design(cls, design: Design, samples: Indices | None = None) -> Self:
         """Of some of the design's samples, by default of all."""
         samples = np.arange(design.n_samples) if samples is None else samples
         (response, matched), keys, groups = _response(design), None, UNMATCHED
@@ -50,7 +50,7 @@ class Outcome:
             samples = samples[np.argsort(keys[samples], kind="stable")]
             firsts = np.unique(keys[samples], return_index=True)[1]
             groups = np.append(firsts, len(samples)).astype(np.intc)
-        part, n = design.ordinary.subset(samples), len(samples)
+        part, n = design.as_ols.subset(samples), len(samples)
         fixed = part.covariates
         if fixed.size:
             within = part.subjects if matched else np.zeros(n, np.intp)
@@ -78,7 +78,8 @@ def regression_name(design: Design) -> str:
 
 
 def _name(design: Design, matched: bool) -> str:
-    return "conditional " * matched + design.trait.likelihood
+    likelihood = design.trait.likelihood
+    return f"conditional {likelihood}" if matched else likelihood
 
 
 def _response(design: Design) -> tuple[Doubles, bool]:

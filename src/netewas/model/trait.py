@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from netewas.arrays import Bools, Doubles, Floats, Indices
 from netewas.audit import examples
 from netewas.errors import InputError
+from netewas.model.hypothesis import Hypothesis
 
 #: With fewer samples in a class, a half-sample could not estimate its variance.
 MIN_CLASS_SIZE = 6
@@ -86,6 +87,11 @@ class Trait(ABC):
     def effect_columns(self) -> Doubles:
         """`columns` in the units in which the effect is given."""
         return self.columns
+
+    @property
+    def hypothesis(self) -> Hypothesis:
+        """That the coefficients of all its columns are 0."""
+        return Hypothesis(self.name, np.eye(self.columns.shape[1]))
 
     def require_two_classes(self, what: str) -> None:
         """Refuse a part of netewas that is defined for cases and controls only."""

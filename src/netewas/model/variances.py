@@ -5,13 +5,15 @@ Each stratum's variance is shrunk towards the level times the stratum's typical 
 test is limma's where the strata have one spread, and Welch's where their ratio varies widely.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 from scipy import optimize, special
 
 from netewas.arrays import Doubles
+from netewas.model.algebra import inverses
 
 # A prior is estimated from the features, so each may add only a fraction of a degree of freedom.
 DF_PER_FEATURE = 0.25
@@ -32,6 +34,32 @@ class Variances:
     #: The share of each estimate that comes from the feature's level, and that level's df.
     from_level: Doubles
     level_df: Doubles
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def take(self, rows: slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def welch(self, unscaled: Doubles) -> tuple[Doubles, Doubles]:
+        """The denominator's df and the divisor that make a Wald statistic an F (Johansen 1980).
+
+        ``unscaled``, strata × k × k, is what each variance is multiplied by in the covariance. For
+        one coefficient these are Satterthwaite's df, and for groups those of Welch's ANOVA.
+        """
+        k = unscaled.shape[-1]
+        if self.estimates.shape[1] == 1:
+            return self.level_df, np.full(len(self.level_df), float(k))
+        parts = self.estimates[..., None, None] * unscaled
+        precision = inverses(np.einsum("igab->iab", parts))
+        parts = precision[:, None] * parts if k == 1 else precision[:, None] @ parts
+        traces = np.einsum("igaa->ig", parts)
+        a = ((traces**2 + np.einsum("igab,igba->ig", parts, parts)) / (2 * self.df)).sum(axis=1)
+        # The level scales all strata alike, as the one variance of an exact F test does.
+        of_level = ((self.from_level * traces).sum(axis=1) / k) ** 2 / self.level_df
+        df = 1 / (3 * a / (k * (k + 2)) + of_level + 1e-30)
+        return np.minimum(df, self.level_df), k + 2 * a - 6 * a / (k + 2)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from netewas.arrays import Bools, Doubles, Indices
-from netewas.paths.cis import CisPairs
+from netewas.paths.cis import CisEdges
 from netewas.paths.options import Options
-from netewas.paths.pairs import AssayPair
 from netewas.paths.search import GeneScores, SiteScores
 from netewas.paths.significance import PathTests
 
@@ -34,13 +33,12 @@ class Candidates:
     q: Doubles
 
     @classmethod
-    def of(
+    def collect(
         cls,
         genes: GeneScores,
         sites: SiteScores,
         families: list[PathTests],
-        cis: CisPairs,
-        assays: AssayPair,
+        cis: CisEdges,
         options: Options,
     ) -> Self:
         n_genes = len(genes.counts)
@@ -50,8 +48,6 @@ class Candidates:
         chosen &= (q < 1) | np.isin(tested % n_genes, genes.leading)
         selected = sites.sites * n_genes + sites.genes
         edges = np.union1d(selected, tested[chosen | (q < LISTED_Q) | (q <= options.fdr)])
-        if options.adaptive:
-            edges = edges[~assays.made_by_trait(*np.divmod(edges, n_genes))]
         site, gene = np.divmod(edges, n_genes)
 
         def of_tests(values: list[np.ndarray], default: float) -> np.ndarray:
@@ -77,7 +73,7 @@ class Candidates:
         weaker = np.minimum(self.site_counts, self.gene_counts)
         return options.shares(weaker) >= options.threshold
 
-    def take(self, rows: Indices) -> Self:
+    def take(self, rows: Indices | Bools) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def listed(self, options: Options) -> Self:

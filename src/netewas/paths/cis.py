@@ -22,11 +22,11 @@ CHROMOSOME = 2**42
 
 
 @dataclass(frozen=True)
-class CisPairs:
-    """The cis pairs of a study. Genes and sites are rows of the expression and the methylation."""
+class CisEdges:
+    """The cis edges of a study. Genes and sites are rows of the expression and the methylation."""
 
     #: Genes × sites: the CpG is annotated to the gene, or within the window of it.
-    pairs: sparse.csr_array
+    edges: sparse.csr_array
     #: The annotated ones among them.
     own: sparse.csr_array
     #: ``gene start end`` of each place of a gene.
@@ -35,7 +35,7 @@ class CisPairs:
     places: Indices
 
     @classmethod
-    def of(cls, study: Study, window: int, audit: Audit) -> Self:
+    def from_study(cls, study: Study, window: int, audit: Audit) -> Self:
         assert study.expression is not None
         genes = study.expression.ids
         places, chromosomes = _places(study.probes)
@@ -62,23 +62,23 @@ class CisPairs:
     @cached_property
     def sizes(self) -> Indices:
         """Each gene's number of cis CpGs."""
-        return np.diff(self.pairs.indptr).astype(np.intp)
+        return np.diff(self.edges.indptr).astype(np.intp)
 
     @property
     def has_positions(self) -> bool:
         return bool((self.places >= 0).any())
 
     def sites_of(self, gene: int) -> Indices:
-        return self.pairs.indices[self.pairs.indptr[gene] : self.pairs.indptr[gene + 1]]
+        return self.edges.indices[self.edges.indptr[gene] : self.edges.indptr[gene + 1]]
 
     def along_genome(self) -> Indices:
         """The genes that have cis CpGs, in an order in which neighbours share most of those."""
         genes = np.flatnonzero(self.sizes)
-        first_sites = self.pairs.indices[self.pairs.indptr[genes]]
+        first_sites = self.edges.indices[self.edges.indptr[genes]]
         return genes[np.argsort(self.places[first_sites], kind="stable")]
 
     def holds(self, sites: Indices, genes: Indices) -> Bools:
-        return _entries(self.pairs, genes, sites)
+        return _entries(self.edges, genes, sites)
 
     def is_own(self, sites: Indices, genes: Indices) -> Bools:
         return _entries(self.own, genes, sites)
@@ -111,7 +111,7 @@ class CisPairs:
 
 
 def _within(window: int, loci: pd.DataFrame, places: Indices, n_genes: int) -> sparse.csr_array:
-    """Genes × sites. There are millions of pairs, so each is held once and in 32 bits."""
+    """Genes × sites. There are millions of edges, so each is held once and in 32 bits."""
     loci, order = loci.sort_values("gene"), np.argsort(places, kind="stable").astype(np.intc)
     firsts = np.searchsorted(places[order], (loci["start"] - window).clip(0))
     ends = np.searchsorted(places[order], loci["end"] + window, "right")
@@ -143,7 +143,7 @@ def _places(probes: pd.DataFrame) -> tuple[Indices, pd.Index]:
 def _annotated(
     study: Study, genes: pd.Index, symbols: pd.Series, audit: Audit
 ) -> tuple[Indices, Indices]:
-    """The annotation's pairs of an expressed gene and a site. ``symbols`` are further names."""
+    """The annotation's expressed genes and their sites. ``symbols`` are further names."""
     if study.annotation is None:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     codes, names = pd.factorize(study.annotation["gene"])

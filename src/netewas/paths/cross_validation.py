@@ -72,7 +72,10 @@ def _converged(found: list[_Errors]) -> Convergence:
 
 def _deviances(model: GeneModel, task: tuple[Split, Doubles]) -> _Errors:
     (train, test), thresholds = task
-    fitted, held_out = Outcome.of(model.design, train), Outcome.of(model.design, test)
+    fitted, held_out = (
+        Outcome.from_design(model.design, train),
+        Outcome.from_design(model.design, test),
+    )
     features = model.features(fitted)
     fit = model.fit(features, fitted, thresholds)
     genes = np.unique(fit.coef.indices)

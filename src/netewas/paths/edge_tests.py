@@ -8,13 +8,14 @@ import numpy as np
 from scipy import special
 
 from netewas.arrays import Bools, Doubles, Floats, Indices, Singles
-from netewas.model.design import Design, unpacked
+from netewas.model.design import Design
 from netewas.model.forward_selection import forward_selection
+from netewas.model.measurements import Measurements
 from netewas.model.p_values import t_log_p
-from netewas.paths.cis import CisPairs
+from netewas.paths.assays import JointAssays
+from netewas.paths.cis import CisEdges
 from netewas.paths.normal_scores import normal_scores
 from netewas.paths.options import Options
-from netewas.paths.pairs import AssayPair
 from netewas.paths.screening import strongest_sites
 from netewas.runtime.blocks import BLOCK_CELLS, row_blocks, spaced_rows
 from netewas.runtime.interrupts import checkpoint
@@ -66,7 +67,7 @@ class EdgeTests:
     chosen: Bools
 
     @classmethod
-    def of(cls, sizes: Indices, found: Iterable[GeneEdges]) -> Self:
+    def collect(cls, sizes: Indices, found: Iterable[GeneEdges]) -> Self:
         parts = sorted(found, key=lambda part: part.gene)
         counts = [len(part.sites) for part in parts]
         sites = np.concatenate([np.empty(0, np.intp), *(part.sites for part in parts)])
@@ -88,8 +89,8 @@ def inflation_of_genes(
     Factors too weak to be estimated leave it at about 1.5 in tumours. It counts as far as it is two
     standard errors above 1.
     """
-    rows = spaced_rows(len(methylation.values), N_BACKGROUND_SITES)
-    sites = design.standardized(methylation.values, rows, methylation.imputed)[0]
+    rows = spaced_rows(len(methylation.ids), N_BACKGROUND_SITES)
+    sites = design.standardized(methylation, rows)[0]
 
     def mean_square(block: slice) -> Doubles:
         squares = design.dimension * np.square(design.standardized(scores[block])[0] @ sites.T)
@@ -103,17 +104,19 @@ def inflation_of_genes(
 class EdgeTester:
     """Tests CpGs against genes' normal scores, in the samples that have both."""
 
-    assays: AssayPair
-    cis: CisPairs
+    assays: JointAssays
+    cis: CisEdges
     #: The `normal_scores` of every gene, and its `inflation_of_genes`.
     scores: Singles
     inflation: Doubles
     n_jobs: int | None
 
     @classmethod
-    def of(cls, assays: AssayPair, cis: CisPairs, options: Options, n_jobs: int | None) -> Self:
+    def prepare(
+        cls, assays: JointAssays, cis: CisEdges, options: Options, n_jobs: int | None
+    ) -> Self:
         genes, design = assays.expression, assays.adjusted
-        scores = normal_scores(genes.values, genes.imputed, design, options.seed, n_jobs)
+        scores = normal_scores(genes, design, options.seed, n_jobs)
         inflation = np.ones(len(scores))
         if options.n_factors != 0:
             inflation = inflation_of_genes(assays.methylation, scores, design, n_jobs)
@@ -129,7 +132,7 @@ class EdgeTester:
         tasks = np.cumsum(self.cis.sizes[genes] * self.design.n_samples) // CELLS_IN_TASK
         runs = np.split(genes, np.flatnonzero(np.diff(tasks)) + 1) if len(genes) else []
         found = map_in_threads(self._test_neighbours, runs, self.n_jobs)
-        return EdgeTests.of(self.cis.sizes, (part for run in found for part in run))
+        return EdgeTests.collect(self.cis.sizes, (part for run in found for part in run))
 
     def _test_neighbours(self, genes: Indices) -> list[GeneEdges]:
         checkpoint()
@@ -166,15 +169,15 @@ class EdgeTester:
             found = self._test(gene, sites, rows, responses[place], sizes[gene], n_given)
             return found._replace(null_share=1.0)  # only the strongest were seen
 
-        return EdgeTests.of(sizes, map_in_threads(test, range(len(genes)), self.n_jobs))
+        return EdgeTests.collect(sizes, map_in_threads(test, range(len(genes)), self.n_jobs))
 
     def _sites(self, design: Design, sites: Indices) -> Singles:
-        return design.standardized(
-            self.assays.methylation.values, sites, self.assays.methylation.imputed
-        )[0]
+        return design.standardized(self.assays.methylation, sites)[0]
 
     def _genes(self, design: Design, genes: Indices) -> Singles:
-        return design.standardized(self.scores, genes, self.assays.expression.imputed)[0]
+        return design.standardized(
+            Measurements(self.scores, self.assays.expression.imputed), genes
+        )[0]
 
     def _test(
         self, gene: int, sites: Indices, x: Floats, y: Floats, n_tests: int, n_given: int = 0
@@ -182,7 +185,7 @@ class EdgeTester:
         # Under the null hypothesis the gene is noise in the samples that it has, whatever the CpG.
         # So its gaps cost degrees of freedom, and a CpG's gaps only need residuals of 0.
         design, genes = self.design, np.array([gene])
-        if (gaps := unpacked(self.assays.expression.imputed, genes, design.n_samples)) is not None:
+        if (gaps := self.assays.expression.read(genes).gap_bytes) is not None:
             design = design.subset(np.flatnonzero(gaps[0] == 0))
             x, (y,) = self._sites(design, sites), self._genes(design, genes)
         dimension = round(design.dimension / self.inflation[gene])

@@ -2,31 +2,13 @@
 
 from typing import Any
 
-from netewas.audit import Audit
-from netewas.errors import InputError
-from netewas.model.resampling.selections import Convergence
-from netewas.model.resampling.splits import half_samples
-from netewas.model.solvers.inputs import Graph
-from netewas.paths import cross_validation, record, tables
-from netewas.paths.candidates import Candidates
-from netewas.paths.cis import CisPairs
-from netewas.paths.edge_tests import EdgeTester
-from netewas.paths.gene_edges import gene_evidence
+from netewas.paths import adaptive, published
+from netewas.paths.assembly import assemble
 from netewas.paths.options import Options
-from netewas.paths.pairs import AssayPair, expression_factors
 from netewas.paths.result import PathFindings
-from netewas.paths.search import Search, in_parallel, permute
-from netewas.paths.significance import CIS_SHARES, TRANS_SHARES, PathTests
-from netewas.paths.site_ranking import spread_evidence
-from netewas.results.run import RunRecord
+from netewas.paths.steps import prepare_search
 from netewas.runtime.parallel import single_threaded_blas
-from netewas.sites.adjustment import FactorAdjustment
-from netewas.sites.testing import AssayTests
-from netewas.study.network import Network, read_network
 from netewas.study.study import Study, check_study
-
-#: A half-sample must leave this many degrees of freedom for a correlation.
-LEAST_DF = 2
 
 
 @single_threaded_blas()
@@ -141,78 +123,5 @@ def find_paths(
         fdr=fdr,
         seed=seed,
     )
-    return _find(
-        study,
-        None if network is None else read_network(network, organism=study.organism),
-        options,
-        n_jobs,
-    )
-
-
-def _find(
-    study: Study, network: Network | None, options: Options, n_jobs: int | None
-) -> PathFindings:
-    methylation, expression = study.methylation, study.expression
-    assert expression is not None
-    audit, graph = study.audit + Audit(), Graph.empty(len(expression.ids))
-    if network is not None:
-        adjacency, network_audit = network.align(expression.ids)
-        audit, graph = audit + network_audit, Graph.from_adjacency(adjacency)
-    halves = half_samples(study.design, options.n_subsamples, options.seed)
-    n_requested = (options.n_factors or 0) + (
-        expression_factors(expression, options.n_factors) or 0
-    )
-    _require_df(
-        min(map(len, halves), default=study.n_samples), study.covariates.shape[1] + n_requested
-    )
-
-    evidence = gene_evidence(study, graph, options, n_jobs)
-    assays = AssayPair.of(methylation, expression, study.design, options.n_factors)
-    tester = EdgeTester.of(assays, CisPairs.of(study, options.window, audit), options, n_jobs)
-    cis = PathTests.of(tester.test_cis(), evidence, assays, CIS_SHARES)
-
-    search, convergence = Search.of(tester, evidence, cis, graph, halves, options), Convergence()
-    if not options.adaptive:
-        search, convergence = cross_validation.tune(search, n_jobs)
-    genes = search.score_genes(evidence.rank_key, evidence.q, in_parallel(n_jobs))
-    sites = search.score_sites(genes, in_parallel(n_jobs))
-    convergence += genes.fits.convergence + sites.fits.convergence
-    trans = PathTests.of(tester.test_trans(genes.tested, cis.edges), evidence, assays, TRANS_SHARES)
-
-    paths = Candidates.of(genes, sites, [cis, trans], tester.cis, assays, options)
-    listed = paths.listed(options)
-    of_sites = FactorAdjustment.of(study, methylation, options.n_factors).design
-    table = tables.path_table(listed, assays, tester.cis, study.annotation is not None, options)
-    table = table.assign(
-        **tables.mediation_columns(
-            listed, assays, AssayTests.of(methylation, of_sites, n_jobs), evidence.tests
-        ),
-        equivalent_cpgs=tables.equivalent_cpgs(listed, [cis.edges, trans.edges], methylation.ids),
-    )
-    if options.n_permutations:
-        null = permute(search, genes, sites, n_jobs)
-        table["permutation_p_value"] = null.p_values(listed.counts)
-        convergence += null.convergence
-    z = evidence.tests.associations.z if options.adaptive else None
-    spread = spread_evidence(methylation.values, tester.scores, assays.adjusted, genes, z)
-
-    record.note_omissions(options, paths, listed, genes, evidence, audit)
-    convergence.warn(audit)
-    settings = record.settings(search, genes, sites, assays, network)
-    findings = record.findings(options, paths, listed, genes, sites, evidence, tester.cis)
-    return PathFindings(
-        paths=table,
-        sites=tables.site_table(paths, methylation, spread, options),
-        genes=tables.gene_table(paths, evidence, genes, options),
-        record=RunRecord.from_run(study, audit, settings, convergence, findings),
-        study=study,
-        factor_scores=evidence.adjustment.factors.scores,
-    )
-
-
-def _require_df(half_size: int, n_columns: int) -> None:
-    if n_columns and half_size - n_columns - 2 < LEAST_DF:
-        raise InputError(
-            f"A half-sample has {half_size} samples, too few to correlate CpGs with genes after "
-            f"the status and {n_columns} column(s) of covariates and factors. Adjust for fewer."
-        )
+    inputs = prepare_search(study, network, options, n_jobs)
+    return assemble(inputs, (adaptive if options.adaptive else published).search_paths(inputs))

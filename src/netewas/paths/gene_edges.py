@@ -8,9 +8,8 @@ import numpy as np
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.genes.prior.evidence import Evidence
 from netewas.genes.prior.learning import GenePrior
-from netewas.genes.result import SourceName
 from netewas.model.associations import Associations
-from netewas.model.cox import method_for
+from netewas.model.choice import choose_model
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
 from netewas.model.p_values import benjamini_hochberg, n_called, normal_log_p
@@ -18,12 +17,9 @@ from netewas.model.resampling.bounds import size_for_bound
 from netewas.model.resampling.selections import Convergence, Selection
 from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.solvers.network_fit import NetworkFit, estimate_signs, fit_network
-from netewas.paths.options import Options
-from netewas.paths.pairs import expression_factors
 from netewas.runtime.interrupts import checkpoint
-from netewas.sites.adjustment import FactorAdjustment
-from netewas.sites.testing import AssayTests
-from netewas.study.study import Study
+from netewas.sites.adjustment import WithAndWithout
+from netewas.sites.analysis import StudyFit
 
 #: Shares of the largest useful penalty, among which a fit of the target size is sought.
 SIZE_GRID = np.geomspace(1, 0.01, 80)
@@ -39,45 +35,45 @@ SIZE_FDR = 0.1
 
 @dataclass(frozen=True)
 class GeneEvidence:
-    """What paths and their q-values take from gene → status."""
+    """What paths and their q-values take from gene → trait."""
 
-    tests: AssayTests
-    log_p: Doubles
-    q: Doubles
-    adjustment: FactorAdjustment
-    #: The q-values under the other decision on the hidden factors, if there are any.
-    other_q: Doubles | None
-    #: None as published.
-    prior: GenePrior | None
+    fitted: StudyFit
+    q_values: WithAndWithout[Doubles]
     #: Smaller for a more convincing gene.
     rank_key: Doubles
+    prior: GenePrior | None = None
+
+    @property
+    def q(self) -> Doubles:
+        return self.q_values.main
+
+    @property
+    def log_p(self) -> Doubles:
+        return normal_log_p(self.fitted.main.associations.z)
 
     @property
     def weights(self) -> Doubles:
         return self.prior.weights if self.prior else np.ones(len(self.q))
 
 
-def gene_evidence(study: Study, graph: Graph, options: Options, n_jobs: int | None) -> GeneEvidence:
-    """Test every gene's expression against the trait, with the prior of a gene ranking."""
-    expression = study.expression
-    assert expression is not None
-    n_factors = expression_factors(expression, options.n_factors)
-    adjustment = FactorAdjustment.of(study, expression, n_factors)
-    tests, other_q = AssayTests.of(expression, adjustment.design, n_jobs), None
-    if adjustment.other_design is not None:
-        other_q = AssayTests.of(expression, adjustment.other_design, n_jobs).associations.q_value
-    found, values = tests.associations, expression.values
-    log_p = normal_log_p(found.z)
-    if not options.adaptive:
-        return GeneEvidence(tests, log_p, found.q_value, adjustment, other_q, None, log_p)
-    genes = np.arange(len(values))
-    own = Evidence.of_best_sites(found.z, np.ones_like(genes))
-    moments: dict[SourceName, list[Floats]] = {
-        "mean and variance": [values.mean(axis=1), values.var(axis=1)]
-    }
-    prior = GenePrior.of(adjustment.design, values, values, own, graph, moments, options.seed)
-    q = benjamini_hochberg(found.p_value, prior.weights)
-    return GeneEvidence(tests, log_p, q, adjustment, other_q, prior, -prior.scores(own, genes))
+def own_evidence(fitted: StudyFit) -> GeneEvidence:
+    """Each gene's test alone."""
+    q = fitted.fits.map(lambda fit: fit.associations.q_value)
+    return GeneEvidence(fitted, q, normal_log_p(fitted.main.associations.z))
+
+
+def evidence_with_prior(fitted: StudyFit, graph: Graph, seed: int) -> GeneEvidence:
+    """Each gene's test, with the prior of a gene ranking."""
+    main = fitted.main
+    values, genes = main.assay.values, np.arange(len(main.assay.ids))
+    own = Evidence.of_best_sites(main.associations.z, np.ones_like(genes))
+    prior = GenePrior.of(fitted.adjustment.designs.main, values, values, own, graph, {}, seed)
+    q = fitted.fits.map(
+        lambda fit: benjamini_hochberg(
+            fit.associations.p_value, prior.weights if fit is main else None
+        )
+    )
+    return GeneEvidence(fitted, q, -prior.scores(own, genes), prior)
 
 
 def target_size(q_values: Doubles) -> int:
@@ -104,7 +100,7 @@ class GeneModel:
     order: Indices | None = None
 
     def select(self, samples: Indices) -> Selection:
-        outcome = Outcome.of(self.design, samples)
+        outcome = Outcome.from_design(self.design, samples)
         features = self.features(outcome)
         fit = self.fit(
             features, outcome, None if self.threshold is None else self.threshold * APPROACH
@@ -136,4 +132,4 @@ class GeneModel:
     def test(self) -> Associations:
         """Each gene's test on all samples, for a permutation."""
         values = self.expression[:, self.order]
-        return method_for(self.design).of(self.design, values)(values)
+        return choose_model(self.design, values).test(values)

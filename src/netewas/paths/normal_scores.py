@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse, special
 
-from netewas.arrays import Bools, Doubles, Floats, Missing, Singles
+from netewas.arrays import Bools, Doubles, Singles
 from netewas.model.design import MAX_CORRELATION, Design
-from netewas.model.pair_regression import Rows
+from netewas.model.measurements import Measurements, Readable
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
 
@@ -13,9 +13,7 @@ from netewas.runtime.parallel import map_in_threads
 PRIOR_GENES = 5
 
 
-def normal_scores(
-    genes: Floats, missing: Missing, within: Design, seed: int, n_jobs: int | None = 1
-) -> Singles:
+def normal_scores(genes: Readable, within: Design, seed: int, n_jobs: int | None = 1) -> Singles:
     """Each gene's residuals, transformed to normal scores and decorrelated within subjects.
 
     A correlation has its textbook null distribution if just one of the two variables is
@@ -23,17 +21,18 @@ def normal_scores(
     scores have equal variances once the design has weighted the samples.
     """
     scores, blocks = np.empty(genes.shape, np.float32), row_blocks(*genes.shape)
-    every = Rows(genes, missing, np.arange(len(genes)))
 
     def transform(block: slice) -> Doubles:
         rng = np.random.default_rng([seed, 2, block.start])
-        residuals = within.residuals(genes, every.rows[block], missing)
-        scores[block] = _by_rank(residuals, every.take(block).gaps(), within, rng)
+        some = genes.read(block)
+        scores[block] = _by_rank(within.residuals(some), some.gaps, within, rng)
         return np.square(scores[block]).sum(axis=0, dtype=np.float64)
 
     def whiten(block: slice) -> None:
         rng = np.random.default_rng([seed, 4, block.start])
-        scores[block] = _decorrelate_subjects(scores[block], every.take(block), within, rng)
+        scores[block] = _decorrelate_subjects(
+            Measurements(scores[block], genes.read(block).missing), within, rng
+        )
 
     # A poor sample is extreme in most genes, and often in the methylation too.
     squares = np.sum(map_in_threads(transform, blocks, n_jobs), axis=0)
@@ -61,13 +60,12 @@ def _by_rank(residuals: Singles, gaps: Bools, within: Design, rng: np.random.Gen
 
 
 def _decorrelate_subjects(
-    scores: Floats, genes: Rows, within: Design, rng: np.random.Generator
+    scores: Measurements, within: Design, rng: np.random.Generator
 ) -> Doubles:
     """Whiten each row at its own variances between and within subjects."""
-    subjects, gaps, n = within.subjects, genes.gaps(), within.n_samples
+    subjects, gaps, n = within.subjects, scores.gaps, within.n_samples
     members = sparse.csr_array((np.ones(n), (np.arange(n), subjects)))
-    missing = np.packbits(gaps, axis=1) if gaps.any() else None
-    rows = within.residuals(scores, None, missing).astype(np.float64)
+    rows = within.residuals(scores).astype(np.float64)
     sizes = (~gaps).astype(np.float64) @ members
 
     def means(values: Doubles) -> Doubles:

@@ -6,11 +6,11 @@ from typing import Any, Self
 from netewas import arguments as check
 from netewas.arrays import Doubles, Indices
 from netewas.errors import InputError
-from netewas.genes.result import METHODS
 from netewas.model.solvers.sparse_group import check_exponents
 from netewas.model.trait import Trait
 from netewas.study.study import Study
 
+METHODS = ("adaptive", "published")
 #: ``docs/method-paths.md`` gives the reasons for these.
 DEFAULTS = {
     "threshold": 0.6,
@@ -103,8 +103,8 @@ class Options:
 def _require_trait(trait: Trait, adaptive: bool) -> None:
     if not trait.can_be_fitted:
         raise InputError(
-            f"Paths are defined for two classes, a number or survival, and {trait.name!r} has "
-            f"{len(trait.classes)} groups. Compare two of them with case and control."
+            f"Paths are defined for two classes, a number or survival, and this study has "
+            f"{trait.describe()}. Compare two groups with case and control."
         )
     if not adaptive:
         trait.require_two_classes("The published method")

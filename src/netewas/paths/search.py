@@ -1,20 +1,19 @@
 """The two kinds of edge scores together, on the real data and on permuted data."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from netewas.arrays import Doubles, Floats, Indices
+from netewas.arrays import Doubles, Indices
 from netewas.model.p_values import normal_log_p
 from netewas.model.resampling.selections import Convergence, SelectionCounts
 from netewas.model.resampling.splits import permutation
-from netewas.model.solvers.inputs import Graph
-from netewas.paths.edge_tests import EdgeTester
-from netewas.paths.gene_edges import GeneEvidence, GeneModel, target_size
+from netewas.paths.gene_edges import GeneModel
 from netewas.paths.options import Options
-from netewas.paths.significance import ELIGIBLE_Q, PathTests
+from netewas.paths.significance import ELIGIBLE_Q
 from netewas.paths.site_edges import SiteModel
 from netewas.runtime.parallel import run_tasks
 
@@ -60,50 +59,27 @@ class SiteScores:
 
 
 @dataclass(frozen=True)
-class Search:
-    """Everything that decides the edge scores."""
+class Search(ABC):
+    """Everything that decides the edge scores. Each method says how large its fits are."""
+
+    #: Whether the fits of CpG → gene model the genes that lead in gene → trait.
+    follows_gene_scores: ClassVar[bool]
 
     gene_model: GeneModel
     site_model: SiteModel
-    #: Every gene's `normal_scores`, which "adaptive" models.
-    scores: Floats
-    #: For each gene that has any, the cis CpGs that enter its fits.
-    cis_candidates: dict[int, Indices]
-    #: The genes of promising cis paths. They are modelled even if they do not lead.
-    cis_genes: Indices
     halves: list[Indices]
     options: Options
 
-    @classmethod
-    def of(
-        cls,
-        tester: EdgeTester,
-        evidence: GeneEvidence,
-        cis: PathTests,
-        graph: Graph,
-        halves: list[Indices],
-        options: Options,
-    ) -> Self:
-        assays, adjustment = tester.assays, evidence.adjustment
-        x, y = assays.methylation.values, assays.expression.values
-        # The paper's fits pool the classes, and know no hidden factors.
-        of_genes = adjustment.design if options.adaptive else adjustment.unadjusted
-        of_sites = assays.adjusted if options.adaptive else assays.pooled
-        weights = evidence.prior.penalty_weights if evidence.prior else None
-        return cls(
-            GeneModel(y, of_genes, graph, options.l1_share, weights),
-            SiteModel(x, y, of_sites, options.screen, options.u, options.v),
-            tester.scores,
-            {gene: part.candidates for gene, part in cis.edges.by_gene.items()},
-            cis.called_genes(max(options.fdr, ELIGIBLE_Q)),
-            halves,
-            options,
-        )
+    @abstractmethod
+    def model_of_genes(self, q: Doubles) -> GeneModel:
+        """For genes with these q-values."""
+
+    @abstractmethod
+    def model_of_sites(self, genes: GeneScores) -> tuple[SiteModel, Indices]:
+        """With the genes that it models."""
 
     def score_genes(self, rank_key: Doubles, q: Doubles, run: Runner) -> GeneScores:
-        model = self.gene_model
-        if self.options.adaptive:
-            model = replace(model, size=self.options.genes_per_fit or target_size(q))
+        model = self.model_of_genes(q)
         fits = SelectionCounts.of(run(GeneModel.select, model, self.halves, "Gene → status"))
         counts = fits.dense(len(q))
         frequent = fits.shares(counts) >= LEADING_SCORE
@@ -117,27 +93,12 @@ class Search:
         self, genes: GeneScores, run: Runner, order: Indices | None = None
     ) -> SiteScores:
         """``order`` permutes the genes' samples against the methylation."""
-        model, modelled = self.site_model, np.arange(len(genes.counts))
-        if self.options.adaptive:
-            modelled = np.append(genes.leading, np.setdiff1d(self.cis_genes, genes.leading))
-            model = self._adaptive_model(modelled, len(genes.leading))
+        model, modelled = self.model_of_sites(genes)
         if order is not None:
             model = replace(model, genes=model.genes[:, order])
         fits = SelectionCounts.of(run(SiteModel.select, model, self.halves, "CpG → gene"))
         sites, columns = np.divmod(fits.candidates, len(modelled))
         return SiteScores(fits, sites, modelled[columns], fits.counts, len(modelled))
-
-    def _adaptive_model(self, modelled: Indices, n_leading: int) -> SiteModel:
-        none, per_gene = np.empty(0, np.intp), self.options.sites_per_gene
-        cis = [self.cis_candidates.get(gene, none) for gene in modelled.tolist()]
-        sizes = np.array([len(sites) for sites in cis])
-        return replace(
-            self.site_model,
-            genes=self.scores[modelled],
-            n_screened=n_leading,
-            cis_edges=np.concatenate(cis) * len(modelled) + np.repeat(np.arange(len(cis)), sizes),
-            size=per_gene * n_leading + int(np.minimum(sizes[n_leading:], per_gene).sum()),
-        )
 
 
 @dataclass(frozen=True)
@@ -178,7 +139,7 @@ def _one_permutation(
     tests, permuted = model.test(), replace(search, gene_model=model)
     unrelated = permuted.score_genes(normal_log_p(tests.z), tests.q_value, _in_turn)
     convergence = unlinked.fits.convergence + unrelated.fits.convergence
-    if search.options.adaptive:
+    if search.follows_gene_scores:
         sites = search.score_sites(unrelated, _in_turn)
         convergence += sites.fits.convergence
     return [_highest_count(genes, unlinked), _highest_count(unrelated, sites)], convergence

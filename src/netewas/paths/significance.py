@@ -7,9 +7,9 @@ import numpy as np
 
 from netewas.arrays import Bools, Doubles, Indices
 from netewas.model.p_values import benjamini_hochberg
+from netewas.paths.assays import JointAssays
 from netewas.paths.edge_tests import EdgeTests
 from netewas.paths.gene_edges import GeneEvidence
-from netewas.paths.pairs import AssayPair
 
 #: Genes above this q-value take no share of the level from those that could end a path.
 ELIGIBLE_Q = 0.25
@@ -38,7 +38,9 @@ class PathTests:
     q: Doubles
 
     @classmethod
-    def of(cls, edges: EdgeTests, genes: GeneEvidence, assays: AssayPair, shares: Shares) -> Self:
+    def join_edges(
+        cls, edges: EdgeTests, genes: GeneEvidence, assays: JointAssays, shares: Shares
+    ) -> Self:
         """Each edge is corrected for the null tests among those whose other edge is promising.
 
         Under the null hypothesis the two edges' tests are independent, so one may select for the

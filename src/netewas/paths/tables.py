@@ -4,22 +4,23 @@ import numpy as np
 import pandas as pd
 
 from netewas.arrays import Doubles, Indices
+from netewas.model.associations import Associations
 from netewas.model.mediation import indirect_effects
-from netewas.model.p_values import two_sided_p
+from netewas.paths.assays import JointAssays
 from netewas.paths.candidates import Candidates
-from netewas.paths.cis import CisPairs
+from netewas.paths.cis import CisEdges
 from netewas.paths.edge_tests import EdgeTests
 from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
-from netewas.paths.pairs import AssayPair
 from netewas.paths.search import GeneScores
+from netewas.sites.adjustment import q_value_columns
+from netewas.sites.fitting import AssayFit
 from netewas.sites.tables import ranked_table
-from netewas.sites.testing import AssayTests
 from netewas.study.assay import Assay
 
 
 def path_table(
-    paths: Candidates, assays: AssayPair, cis: CisPairs, annotated: bool, options: Options
+    paths: Candidates, assays: JointAssays, cis: CisEdges, annotated: bool, options: Options
 ) -> pd.DataFrame:
     """What is known of each listed path from its edges' scores, tests and regressions."""
     sites, genes = paths.sites, paths.genes
@@ -47,17 +48,17 @@ def path_table(
 
 
 def mediation_columns(
-    paths: Candidates, assays: AssayPair, of_sites: AssayTests, of_genes: AssayTests
+    paths: Candidates, assays: JointAssays, own: Associations, of_genes: AssayFit
 ) -> dict[str, np.ndarray]:
     """The indirect effect, and how it compares with the CpG's own association with the trait."""
-    rows, own = assays.rows(paths.sites, paths.genes), of_sites.associations
+    rows = assays.rows(paths.sites, paths.genes)
     factors = np.hstack(assays.factors)
-    effect, se = indirect_effects(of_genes.test.design, factors, *rows, of_genes.n_jobs)
+    effect, se = indirect_effects(of_genes.design, factors, *rows, of_genes.n_jobs)
     return {
-        "cpg_status_p_value": two_sided_p(own.z[paths.sites]),
+        "cpg_status_p_value": own.p_value,
         "indirect_effect": effect,
         "indirect_se": se,
-        "direction_agrees": effect * own.effect[paths.sites] > 0,
+        "direction_agrees": effect * own.effect > 0,
     }
 
 
@@ -99,7 +100,8 @@ def gene_table(
     paths: Candidates, evidence: GeneEvidence, genes: GeneScores, options: Options
 ) -> pd.DataFrame:
     """Every gene by its gene → status score. Ties go to the more convincing gene."""
-    expression, tests = evidence.tests.assay, evidence.tests.associations
+    main = evidence.fitted.main
+    expression, tests = main.assay, main.associations
     n_genes = len(expression.ids)
     stable = paths.stable(options)
     columns = {
@@ -107,10 +109,9 @@ def gene_table(
         "score": options.shares(genes.counts),
         "path_score": _best_path_scores(paths, paths.genes, n_genes, options),
         "n_stable_paths": np.bincount(paths.genes[stable], minlength=n_genes),
-        **evidence.tests.effect_columns(np.arange(n_genes)),
+        **main.effects,
         "p_value": tests.p_value,
-        "q_value": evidence.q,
-        **evidence.adjustment.q_value_columns(evidence.q, evidence.other_q),
+        **q_value_columns(evidence.q_values),
         "delta": expression.delta,
         "leading": np.isin(np.arange(n_genes), genes.leading),
     }

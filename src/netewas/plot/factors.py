@@ -14,7 +14,7 @@ from netewas.model.design import Design
 from netewas.plot import style
 from netewas.plot.samples import strips
 from netewas.results.result import Result
-from netewas.study.covariates import covariate_columns
+from netewas.study.covariates import as_columns, read_covariate
 from netewas.study.sample_columns import has_value
 from netewas.study.study import Study
 
@@ -87,8 +87,9 @@ def _variables(study: Study) -> Iterator[tuple[str, Indices, Doubles]]:
             continue
         # An ID or a free text is refused as a covariate, and has no place here.
         with suppress(InputError):
-            table = study.samples[[name]].iloc[known].set_axis([str(name)], axis=1)
-            columns = covariate_columns(table, [str(name)], *kinds, QuietAudit())[str(name)]
+            columns = as_columns(
+                read_covariate(study.samples[name].iloc[known], *kinds, QuietAudit())
+            )
             if np.ptp(columns, axis=0).any():
                 yield str(name), known, columns
 

@@ -13,7 +13,8 @@ from netewas.arrays import Bools, Floats
 from netewas.audit import examples
 from netewas.errors import InputError
 from netewas.model.algebra import principal_axes
-from netewas.model.linear import LinearTest
+from netewas.model.linear import LinearModel
+from netewas.model.measurements import typical_rows
 from netewas.model.other_traits import Number, Survival
 from netewas.plot import style
 from netewas.results.effects import SCALE_NAMES
@@ -39,7 +40,7 @@ def sample_pca(study: Study | Result, by: str | None = None, *, ax: Axes | None 
     study = style.study_of(study)
     if by is not None and by not in study.samples:
         raise InputError(f"The samples have no column {by!r}; they have {examples(study.samples)}.")
-    (x, y), shares = _principal_components(study.methylation.values)
+    (x, y), shares = _principal_components(typical_rows(study.methylation, N_PCA_CPGS).values)
 
     ax = style.axes(ax)
     ax.set(xlabel=f"PC1 ({shares[0]:.0%} of variance)", ylabel=f"PC2 ({shares[1]:.0%})")
@@ -84,8 +85,8 @@ def gene_cpgs(study: Study | Result, gene: str, top: int = 16, *, ax: Axes | Non
         ranks = source.tables["sites"].drop_duplicates("cpg").set_index("cpg")["rank"]
         weakness = ranks.reindex(cpgs["cpg"]).to_numpy(float)
     else:
-        test = LinearTest.students(study.design, assay.values)
-        weakness = -np.abs(test(assay.values, cpgs["site"].to_numpy()).z)
+        model = LinearModel.unmoderated(study.design, assay)
+        weakness = -np.abs(model.test(assay.read(cpgs["site"].to_numpy())).z)
     strongest = np.argsort(weakness, kind="stable")
     shown = cpgs.iloc[strongest[: check_integer("top", top, 1)]].sort_values(["pos", "cpg"])
 
@@ -256,9 +257,8 @@ def _scatter_groups(ax: Axes, x: Floats, y: Floats, groups: dict[str, Bools], **
     style.legend(ax, dots, markerscale=1.4, **key)
 
 
-def _principal_components(values: Floats) -> tuple[Floats, Floats]:
+def _principal_components(rows: Floats) -> tuple[Floats, Floats]:
     """Two rows of sample scores, and the share of the variance that each explains."""
-    rows = values[:: -(-len(values) // N_PCA_CPGS)]
     rows = rows - rows.mean(axis=1, keepdims=True)
     scores = principal_axes(rows.T, 2).T @ rows
     scores = np.pad(scores, ((0, 2 - len(scores)), (0, 0)))

@@ -31,6 +31,8 @@ def effects(terms: EffectTerms, where: str = "") -> Columns:
             "95% CI",
             f"The effect ± 1.96 standard errors{scale}.{chosen}",
         ),
+        "df": ("df", "The degrees of freedom of the test."),
+        "se_beta": ("SE in beta", "The standard error of the effect in beta."),
         "effect_beta": (f"{terms.name} in beta", "The same model, fitted to beta values."),
     }
 

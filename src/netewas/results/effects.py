@@ -8,11 +8,10 @@ import pandas as pd
 from scipy import special
 
 from netewas.model.other_traits import Groups, Number, Survival
+from netewas.model.term import Term
 from netewas.model.trait import TwoClasses
 from netewas.results.run import RunRecord, StudyRecord
 
-#: The kind of trait that is a term or a contrast of a formula.
-TERM = "term"
 Z_95 = float(special.ndtri(0.975))
 SCALE_NAMES = {"beta": "beta value", "percent": "%", "counts": "counts", "as-given": "as given"}
 _MODELLED = {"beta": "M values", "percent": "M values", "counts": "log₂ counts"}
@@ -54,7 +53,7 @@ class EffectTerms:
     def name(self) -> str:
         """Such as "Difference"."""
         of_term = "Coefficient" if self.is_signed else "Largest fitted difference"
-        names = {Groups.kind: "Largest difference", Number.kind: "Slope", TERM: of_term}
+        names = {Groups.kind: "Largest difference", Number.kind: "Slope", Term.kind: of_term}
         return "Hazard ratio" if self.is_ratio else names.get(self.study.kind, "Difference")
 
     @property
@@ -65,7 +64,7 @@ class EffectTerms:
             Groups.kind: "between two groups",
             Number.kind: f"per unit of {self.study.status}",
             Survival.kind: "per unit",
-            TERM: f"for {self.study.status}",
+            Term.kind: f"for {self.study.status}",
         }[self.study.kind]
 
     @property
@@ -86,14 +85,14 @@ class EffectTerms:
     def level(self, up: bool) -> str:
         if self.of_spread:
             return "more variable" if up else "less variable"
-        if self.study.kind == TERM:
+        if self.study.kind == Term.kind:
             return "positive" if up else "negative"
         return "higher" if up else "lower"
 
     def direction(self, up: bool) -> str:
         """Such as "higher in cases"."""
         level = self.level(up)
-        if self.study.kind == TERM:
+        if self.study.kind == Term.kind:
             return f"{level} {self.contrast}"
         if self.study.kind == Number.kind:
             return f"{level} with increasing {self.study.status}"

@@ -27,6 +27,8 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     #: For a term of a formula, the number of coefficients that are tested together.
     n_tested: int | None = None
     formula: str | None = None
+    term: str | None = None
+    contrast: str | None = None
     #: The stratum: the labels that were kept, by column.
     where: dict[str, list[str]] = {}
     n_samples: int | None = None
@@ -60,8 +62,10 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
         return cls(
             **study.trait.record(),
             kind=study.trait.kind,
-            formula=getattr(study, "formula", None),
-            where=getattr(study, "where", None) or {},
+            formula=study.formula,
+            term=study.term,
+            contrast=study.contrast,
+            where=study.where,
             n_samples=study.n_samples,
             n_subjects=study.design.subjects.max() + 1,
             classes=list(study.trait.classes),

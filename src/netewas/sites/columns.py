@@ -35,8 +35,6 @@ def site_columns(record: RunRecord) -> Columns:
             column: (f"Mean, {name}", f"Of the measured methylation ({scale}); not adjusted.")
             for column, name in means.items()
         },
-        "se_beta": ("SE in beta", "The standard error of the effect in beta."),
-        "df": ("df", "The degrees of freedom of the test."),
         "n": ("Samples", "The samples that have a value for the CpG."),
         **_position(record, "the CpG"),
         "pos": ("Base", "The position on the chromosome."),

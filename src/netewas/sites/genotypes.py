@@ -23,15 +23,15 @@ def genotype_like(assay: Assay, trait: Trait, n_jobs: int | None) -> Bools:
         return np.zeros(len(assay.ids), bool)
 
     def flag(block: slice) -> Bools:
-        values = assay.values[block]
-        if assay.imputed is not None:
-            # A filled value would lie between the clusters; the first measured one stands in.
-            imputed = assay.is_imputed(block)
-            first = np.take_along_axis(values, imputed.argmin(axis=1)[:, None], 1)
-            values = np.where(imputed, first, values)
+        cpgs = assay.read(block)
+        values = cpgs.values
+        if cpgs.has_gaps:
+            # A placeholder would lie between the clusters; the first measured value stands in.
+            first = np.take_along_axis(values, cpgs.gaps.argmin(axis=1)[:, None], 1)
+            values = np.where(cpgs.gaps, first, values)
         return _clustered(values, trait.strata)
 
-    return np.concatenate(map_in_threads(flag, row_blocks(*assay.values.shape), n_jobs))
+    return np.concatenate(map_in_threads(flag, row_blocks(*assay.shape), n_jobs))
 
 
 def _clustered(m_values: Floats, strata: Indices) -> Bools:

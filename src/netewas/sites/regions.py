@@ -5,7 +5,6 @@ CpGs, so their measured correlation is allowed for. The best runs that do not ov
 of the CpGs, and q-values that count all candidates, as in dmrff (Suderman et al. 2018).
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,12 @@ from scipy import sparse, special
 
 from netewas.arrays import Doubles, Indices
 from netewas.model.algebra import pair_products
+from netewas.model.gaps import fill_gaps
 from netewas.model.p_values import benjamini_hochberg
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
-from netewas.sites.tables import ranked_table
-from netewas.sites.testing import AssayTests
+from netewas.sites.fitting import AssayFit
+from netewas.sites.tables import gene_names, ranked_table
 from netewas.study.study import Study
 
 #: Neighbours further apart are in no region together. This is DMRcate's default, in bases.
@@ -31,10 +31,8 @@ LISTED_P = 0.01
 MEMBER_P = 0.1
 
 
-def region_table(
-    study: Study, tests: AssayTests, sites: Indices, pairs: pd.DataFrame
-) -> pd.DataFrame | None:
-    """Among distinct ``sites``, whose genes are in ``pairs``. None if no two are neighbours."""
+def region_table(study: Study, tests: AssayFit, sites: Indices) -> pd.DataFrame | None:
+    """Among distinct ``sites``. None if no two are neighbours."""
     probes = study.probes.iloc[sites].dropna()
     chromosome = pd.factorize(probes["chr"], sort=True)[0]
     position = probes["pos"].to_numpy(np.int64)
@@ -58,7 +56,7 @@ def region_table(
         (np.ones(len(members), np.float32), members, offsets), (len(sizes), len(study.probes))
     )
     runs = runs[runs @ (tests.associations.p_value <= MEMBER_P) >= 2]
-    return _table(study, tests, runs, pairs, _total_weight(room))
+    return _table(study, tests, runs, _total_weight(room))
 
 
 def _total_weight(room: Indices) -> float:
@@ -66,17 +64,15 @@ def _total_weight(room: Indices) -> float:
     return float(np.sum(special.digamma(room + 1) - special.digamma(2)))
 
 
-def _scan(tests: AssayTests, rows: Indices, room: Indices) -> tuple[Indices, Indices, Doubles]:
+def _scan(tests: AssayFit, rows: Indices, room: Indices) -> tuple[Indices, Indices, Doubles]:
     """The first place, the size and the strength of each run that may be listed."""
-    assay, design = tests.assay, tests.test.design
+    assay, design = tests.assay, tests.design
     k, df = design.n_tested, max(design.df, 1)
     least = special.betainccinv(k / 2, df / 2, LISTED_P)
 
     def scan_block(block: slice) -> list[tuple[Indices, Indices, Doubles]]:
         some = rows[block.start : block.stop + MOST_CPGS - 1]
-        unit = design.standardized(
-            assay.values, some, assay.imputed, winsorize=tests.test.winsorize
-        )[0]
+        unit = design.standardized(assay, some, winsorize=tests.model.winsorize)[0]
         along = unit[:, : design.n_samples] @ design.directions.T
         reach = np.minimum(room[block.start :][: len(some)], len(some) - np.arange(len(some)))
         # By first CpG: the run's sum along the trait, its squared length, and the products of
@@ -124,23 +120,24 @@ def _without_overlap(
 
 def _table(
     study: Study,
-    tests: AssayTests,
+    tests: AssayFit,
     runs: sparse.csr_array,
-    pairs: pd.DataFrame,
     total_weight: float,
 ) -> pd.DataFrame:
     """``runs`` is regions × CpGs, with each region's CpGs in the order of the genome."""
     assay, sizes = tests.assay, np.diff(runs.indptr)
     # A sum of CpGs has its own level of variance, but the classes' ratio is shrunk as for a CpG.
-    priors = tuple(replace(prior, level_df=0.0) for prior in tests.test.priors)
-    test, parts = replace(tests.test, winsorize=False, priors=priors), [np.empty((3, 0))]
-    for block in row_blocks(len(sizes), 4 * test.design.n_samples):
+    test, parts = tests.model.for_sums().test, [np.empty((3, 0))]
+    for block in row_blocks(len(sizes), 4 * tests.design.n_samples):
         some = runs[block]
+        cpgs = assay.read(some.indices)
+        if cpgs.has_gaps:
+            fill_gaps(tests.design, cpgs)
         summing = sparse.csr_array((some.data, np.arange(some.nnz), some.indptr))
-        unit = test.design.ordinary.standardized(
-            assay.values, some.indices, assay.imputed, winsorize=tests.test.winsorize
-        )[0][:, : test.design.n_samples]
-        found, values = test(summing @ unit), assay.values[some.indices]
+        unit = tests.design.as_ols.standardized(cpgs, winsorize=tests.model.winsorize)[0][
+            :, : tests.design.n_samples
+        ]
+        found, values = test(summing @ unit), cpgs.values
         mean = test(summing @ values / sizes[block, None])
         if tests.min_delta:
             found = found.beyond(
@@ -149,19 +146,12 @@ def _table(
         parts.append(np.array([mean.effect, mean.se, found.p_value]))
     effect, se, p = np.hstack(parts)
 
-    by_cpg = tests.effect_columns(np.arange(len(assay.ids))) | {"delta": assay.delta}
+    by_cpg = tests.effects | {"delta": study.methylation.delta}
     first, last = (
         study.probes.iloc[runs.indices[at]] for at in (runs.indptr[:-1], runs.indptr[1:] - 1)
     )
-    of_site = pd.Series(np.repeat(np.arange(len(sizes)), sizes), runs.indices, name="run")
-    named = (
-        pairs[["site", "gene"]]
-        .join(of_site, on="site", how="inner")
-        .drop_duplicates(["run", "gene"])
-    )
-    genes: dict[int, str] = {}
-    for run, gene in zip(named["run"].tolist(), named["gene"].tolist(), strict=True):
-        genes[run] = f"{genes[run]}, {gene}" if run in genes else gene
+    of_site = np.full(len(assay.ids), -1)
+    of_site[runs.indices] = np.repeat(np.arange(len(sizes)), sizes)
     expected = p * sizes * total_weight
     columns: dict[str, Any] = {
         "chr": first["chr"].to_numpy(),
@@ -175,6 +165,6 @@ def _table(
         },
         "p_value": p,
         "q_value": benjamini_hochberg(expected / max(len(p), 1)),
-        "genes": pd.Series(map(genes.get, range(len(sizes))), dtype=object),
+        "genes": gene_names(study, of_site, len(sizes)),
     }
     return ranked_table(columns, np.argsort(expected, kind="stable"))

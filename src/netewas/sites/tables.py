@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from netewas.arrays import Doubles, Indices
 from netewas.model.p_values import benjamini_hochberg
-from netewas.sites.testing import AssayTests
+from netewas.sites.adjustment import WithAndWithout, q_value_columns
+from netewas.sites.fitting import AssayFit
 from netewas.study.study import Study
 
 
@@ -21,39 +24,44 @@ def ranked_table(columns: dict[str, Any], order: Indices | None = None) -> pd.Da
     return table
 
 
-def listed_sites(study: Study, pairs: pd.DataFrame, whole: bool) -> Indices:
-    """The CpG of each of the annotation's ``pairs`` and, if ``whole``, each one without a gene."""
-    assert study.annotation is not None
-    n_genes = np.bincount(study.annotation["site"], minlength=len(study.methylation.ids))
-    return np.concatenate([pairs["site"], np.flatnonzero((n_genes == 0) & whole)])
-
-
-def site_q_values(tested: AssayTests, sites: Indices) -> Doubles:
-    """For each of ``sites``, among them. One that is listed twice counts once."""
-    listed, q = np.bincount(sites) > 0, np.ones(sites.max() + 1)
-    q[listed] = benjamini_hochberg(tested.associations.p_value[: len(listed)][listed])
-    return q[sites]
+def gene_names(study: Study, groups: Indices, n_groups: int) -> np.ndarray:
+    """The genes of each group of CpGs as text, or None. ``groups`` is -1 for a CpG in none."""
+    if study.annotation is None:
+        return np.full(n_groups, None, object)
+    group = groups[study.annotation["site"].to_numpy()]
+    codes, genes = pd.factorize(study.annotation["gene"][group >= 0])
+    group, codes = np.divmod(np.unique(group[group >= 0] * len(genes) + codes), max(len(genes), 1))
+    offsets = np.searchsorted(group, np.arange(n_groups + 1)).astype(np.int32)
+    lists = pa.ListArray.from_arrays(offsets, pa.array(list(genes), pa.string()).take(codes))
+    text = pc.binary_join(lists, ", ").to_numpy(zero_copy_only=False)
+    return np.where(np.diff(offsets) > 0, text, np.array(None))
 
 
 def site_table(
-    study: Study, tested: AssayTests, pairs: pd.DataFrame, sites: Indices, q: Doubles, **more: Any
-) -> pd.DataFrame:
-    """A row for each of the `listed_sites`, with its q-value. ``more`` has further columns."""
-    size, assay = np.abs(tested.associations.z), tested.assay
+    study: Study, fits: WithAndWithout[AssayFit], among: Indices, **flags: np.ndarray
+) -> tuple[pd.DataFrame, Indices, WithAndWithout[Doubles]]:
+    """A row for each CpG ``among`` those of the study, best first.
+
+    Also returns each row's CpG, and the q-values in the order of ``among``.
+    """
+    main, assay = fits.main, study.methylation
+    q = fits.map(lambda fit: benjamini_hochberg(fit.associations.p_value[among]))
     # Sorted first, so that each column of text is gathered only once.
-    order = np.argsort(-size[sites], kind="stable")
-    sites, annotated = sites[order], pairs[["gene", "region"]].reindex(order)
-    columns = {
-        "cpg": assay.ids[sites],
-        "gene": annotated["gene"],
-        **tested.effect_columns(sites),
-        "p_value": tested.associations.p_value[sites],
-        "q_value": q[order],
-        **{name: values[order] for name, values in more.items()},
-        "score": size[sites],
-        **{name: values.array[sites] for name, values in assay.unadjusted.items()},
-        "chr": study.probes["chr"].to_numpy()[sites],
-        "pos": study.probes["pos"].array[sites],
-        "region": annotated["region"].mask(annotated["region"] == ""),
+    order = np.argsort(-np.abs(main.associations.z[among]), kind="stable")
+    sites = among[order]
+    columns = {"cpg": assay.ids[sites], **{c: v.array[sites] for c, v in study.probes.items()}}
+    if study.annotation is not None:
+        rows = np.full(len(assay.ids), -1)
+        rows[sites] = np.arange(len(sites))
+        columns["genes"] = gene_names(study, rows, len(sites))
+    columns |= {
+        **main.effect_columns(sites),
+        "n": main.fit.n[sites].astype(np.int64),
+        "p_value": main.associations.p_value[sites],
+        **{name: values[order] for name, values in q_value_columns(q).items()},
     }
-    return ranked_table(columns)
+    if fits.is_adjusted:
+        columns["p_value_without_factors"] = fits.without_factors.associations.p_value[sites]
+    columns |= {name: values.array[sites] for name, values in assay.unadjusted.items()}
+    columns |= {name: values[sites] for name, values in flags.items()}
+    return ranked_table(columns), sites, q

@@ -6,16 +6,17 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from netewas.arrays import Doubles, Floats, Indices, Missing, Singles
+from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.model.associations import Associations
-from netewas.model.cox import method_for
+from netewas.model.choice import choose_model
 from netewas.model.design import Design
-from netewas.model.linear import LinearTest
+from netewas.model.linear import LinearModel
+from netewas.model.measurements import Measurements
 from netewas.model.p_values import SMALLEST_P, normal_log_p, z_of_log_p
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.memory import allocate, is_mapped
 from netewas.runtime.parallel import map_in_threads
-from netewas.sites.testing import AssayTests
+from netewas.sites.fitting import AssayFit
 from netewas.study.assay import Assay
 
 # This many rows of noise give each class's expected deviation to about 0.5%.
@@ -28,7 +29,7 @@ N_VARIANCE_BINS, N_GRID_POINTS = 300, 400
 def deviations(assay: Assay, design: Design, n_jobs: int | None) -> Assay:
     """Each value's distance from the median of its class, given the covariates. None is clipped."""
     # Within a pair both residuals would be equally large, so the subjects' levels stay in.
-    within = replace(design.ordinary, correlation=0.0).given_trait
+    within = replace(design.as_ols, correlation=0.0).given_trait
     strata = [np.flatnonzero(design.trait.strata == s) for s in np.unique(design.trait.strata)]
 
     def distances(residuals: Singles) -> list[Singles]:
@@ -39,16 +40,16 @@ def deviations(assay: Assay, design: Design, n_jobs: int | None) -> Assay:
     shape = min(N_NOISE_ROWS, 2_000_000 // design.n_samples), design.n_samples
     noise = distances(within.residuals(np.random.default_rng(0).standard_normal(shape, "f4")))
     corrections = [np.float32(np.sqrt(2 / np.pi) / part.mean()) for part in noise]
-    values = allocate(assay.values.shape, "the deviations", is_mapped(assay.values))
+    values = allocate(assay.shape, "the deviations", is_mapped(assay.storage))
 
     def fill(block: slice) -> None:
         rows = np.arange(block.start, block.stop)
-        parts = distances(within.residuals(assay.values, rows, assay.imputed))
+        parts = distances(within.residuals(assay, rows))
         for members, part, correction in zip(strata, parts, corrections, strict=True):
             values[block, members] = part * correction
 
     map_in_threads(fill, row_blocks(*values.shape), n_jobs)
-    return replace(assay, values=values, scale="as-given")
+    return Assay(Measurements(values, assay.imputed), assay.ids, "as-given")
 
 
 def _medians(rows: Singles) -> Singles:
@@ -57,26 +58,22 @@ def _medians(rows: Singles) -> Singles:
     return ordered[:, [(n - 1) // 2, n // 2]].mean(axis=1, keepdims=True)
 
 
-class VariabilityTests(AssayTests):
+class VariabilityFit(AssayFit):
     """Of an assay of `deviations`."""
 
     @classmethod
-    def of(cls, assay: Assay, design: Design, n_jobs: int | None, min_delta: float = 0) -> Self:
-        test = method_for(design).of(design, assay.values, assay.imputed, winsorize=False)
-        tests = cls.by(test, assay, n_jobs)
-        return replace(
-            tests,
-            associations=tests._with_outliers(assay.values, assay.imputed, tests.associations),
-        )
+    def estimate(cls, assay: Assay, design: Design, n_jobs: int | None) -> Self:
+        fit = cls.from_model(choose_model(design, assay, winsorize=False), assay, n_jobs)
+        return replace(fit, associations=fit._with_outliers(assay.stored, fit.associations))
 
-    def of_combinations(self, rows: Floats, sizes: Indices) -> Associations:
-        return self._with_outliers(rows, None, super().of_combinations(rows, sizes))
+    def test_combinations(self, rows: Floats, sizes: Indices) -> Associations:
+        return self._with_outliers(Measurements(rows), super().test_combinations(rows, sizes))
 
-    def _with_outliers(self, values: Floats, missing: Missing, found: Associations) -> Associations:
-        if not self.test.design.trait.has_linear_effect:
+    def _with_outliers(self, matrix: Measurements, found: Associations) -> Associations:
+        if not self.design.trait.has_linear_effect:
             return found
-        plain = LinearTest.students(self.test.design, values)(values, None, missing, self.n_jobs)
-        return replace(found, z=_with_outliers(values, found, plain, self.n_jobs))
+        plain = LinearModel.unmoderated(self.design, matrix).test(matrix, self.n_jobs)
+        return replace(found, z=_with_outliers(matrix.values, found, plain, self.n_jobs))
 
 
 def _with_outliers(

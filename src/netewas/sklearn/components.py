@@ -21,8 +21,8 @@ from netewas.io.cells import as_index
 from netewas.io.matrix import read_matrix
 from netewas.study import scales
 from netewas.study.annotation import in_regions, join_annotation
-from netewas.study.assay import average_replicates
 from netewas.study.features import select_probes
+from netewas.study.measuring import average_replicates
 
 REDUCERS = ("npc", "pc", "zpc")
 
@@ -85,7 +85,7 @@ class GeneComponents(TransformerMixin, BaseEstimator):
         if self.regions is not None:
             pairs = pairs[in_regions(pairs, self.regions)]
         used, site = np.unique(pairs["site"], return_inverse=True)
-        layout = GeneLayout.of_pairs(pairs.assign(site=site))
+        layout = GeneLayout.from_annotation(pairs.assign(site=site))
         values = values[used]
         self.genes_, self.cpgs_ = layout.genes, cpgs[used]
         self.mean_ = np.asarray(np.nanmean(values, axis=1, dtype=np.float64), np.float32)

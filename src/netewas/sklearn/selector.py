@@ -132,7 +132,7 @@ class _Problem:
     n_selected: int
 
     def select(self, half: Indices) -> Selection:
-        outcome = Outcome.of(self.design, half)
+        outcome = Outcome.from_design(self.design, half)
         features = Features.of(self.rows, outcome.samples, dtype=np.float64)
         fit = fit_network(
             features,

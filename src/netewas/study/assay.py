@@ -1,4 +1,4 @@
-"""One kind of measurement, filtered, imputed and on the scale that is modelled."""
+"""One kind of measurement, on the scale that is modelled."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from netewas.audit import Audit
-from netewas.errors import InputError
-from netewas.io.cells import as_index
-from netewas.model.trait import Trait
-from netewas.runtime.blocks import row_blocks, spaced_rows
+from netewas.arrays import Bools, Floats, Indices, Missing
+from netewas.model.design import Design
+from netewas.model.gaps import fill_gaps
+from netewas.model.measurements import Measurements, typical_rows
+from netewas.runtime.blocks import row_blocks
+from netewas.runtime.memory import allocate, is_mapped
+from netewas.runtime.parallel import map_in_threads
 from netewas.study import scales
 
 # The M value of a beta value of 0.9998.
@@ -25,27 +26,92 @@ LARGEST_M_VALUE = 12
 class Assay:
     """A matrix that is ready to be modelled.
 
+    A study's assay is a selection of its dataset's rows and samples, and shares its memory.
+
     Attributes
     ----------
-    values : ndarray of float32, shape (n_features, n_samples)
-        C-contiguous, finite and on the model's scale.
     ids : pandas.Index
         The features, sorted.
-    unadjusted : DataFrame
-        ``delta`` and each class's mean, on the input's scale and without imputed values.
     scale : {"beta", "percent", "counts", "as-given"}
         The input's scale. The first two are modelled as M values, counts as log2(x + 1).
-    imputed : ndarray of uint8 or None
-        Which cells were imputed, packed along the samples by `numpy.packbits`.
     """
 
-    values: np.ndarray = field(repr=False)
+    stored: Measurements = field(repr=False)
     ids: pd.Index = field(repr=False)
-    unadjusted: pd.DataFrame = field(repr=False)
     scale: str
-    imputed: np.ndarray | None = field(default=None, repr=False)
     #: Whether counts were divided by each sample's sequencing depth.
     depth_corrected: bool = False
+    #: The selected rows and columns of ``stored``; None for all.
+    rows: Indices | None = field(default=None, repr=False)
+    samples: Indices | None = field(default=None, repr=False)
+    #: That of the study; None in a dataset.
+    design: Design | None = field(default=None, repr=False)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.ids), self.stored.shape[1] if self.samples is None else len(self.samples)
+
+    @property
+    def storage(self) -> Floats:
+        return self.stored.values
+
+    def read(self, rows: slice | Indices) -> Measurements:
+        """Some features in the selected samples."""
+        block = self.stored.read(rows if self.rows is None else self.rows[rows])
+        return block if self.samples is None else block.of_samples(self.samples)
+
+    def select(self, *, rows: Bools | None = None, samples: Indices | None = None) -> Assay:
+        """The assay of some features, or of some samples in rising order. No value is copied."""
+        assay = self
+        if rows is not None and not rows.all():
+            chosen = np.flatnonzero(rows) if self.rows is None else self.rows[rows]
+            assay = replace(assay, rows=chosen, ids=self.ids[rows])
+        if samples is not None and len(samples) < self.shape[1]:
+            chosen = samples if self.samples is None else self.samples[samples]
+            assay = replace(assay, samples=chosen, design=None)
+        return assay
+
+    def count_missing(self, among: Bools) -> Indices:
+        """For each feature, in how many of these samples it has no value."""
+        if self.stored.missing is None:
+            return np.zeros(len(self.ids), np.intp)
+        chosen = np.zeros(self.stored.shape[1], bool)
+        chosen[slice(None) if self.samples is None else self.samples] = among
+        counts = np.bitwise_count(self.stored.missing & np.packbits(chosen)).sum(1, np.intp)
+        return counts if self.rows is None else counts[self.rows]
+
+    @cached_property
+    def imputed(self) -> Missing:
+        """Which cells of `values` were missing, packed along the samples by `numpy.packbits`."""
+        if self.stored.missing is None:
+            return None
+        blocks = row_blocks(*self.shape)
+        packed = np.vstack([np.packbits(self.read(block).gaps, axis=1) for block in blocks])
+        return packed if packed.any() else None
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Features × samples as one finite float32 array, for the fits that cannot skip a gap.
+
+        A missing cell has what its subject and covariates predict. The array is a copy, unless
+        the assay has all of its dataset and no gap.
+        """
+        if self.rows is None and self.samples is None and self.imputed is None:
+            return self.stored.values
+        values = allocate(self.shape, "the study's values", is_mapped(self.storage))
+        for block in row_blocks(*self.shape):
+            values[block] = self.read(block).values
+        if self.design is not None:
+            fill_gaps(self.design, Measurements(values, self.imputed))
+        return values
+
+    @cached_property
+    def unadjusted(self) -> pd.DataFrame:
+        """``delta`` and each class's mean, on the input's scale and of the measured values."""
+        assert self.design is not None
+        summarize, blocks = self.design.trait.summarize, row_blocks(*self.shape)
+        parts = map_in_threads(lambda block: summarize(self.measured(block)), blocks, None)
+        return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
 
     @property
     def delta(self) -> np.ndarray:
@@ -57,129 +123,40 @@ class Assay:
         """Whether the values are M values, as given or from beta. Those span both signs widely."""
         if self.scale != "as-given":
             return self.scale in scales.FULL_METHYLATION
-        means = self.values[spaced_rows(len(self.values), 2000)].mean(axis=1)
+        means = typical_rows(self.stored).values.mean(axis=1)
         lowest, low, high, highest = np.quantile(means, [0, 0.1, 0.9, 1])
         return bool(low < -1 and high > 0 and max(-lowest, highest) < LARGEST_M_VALUE)
 
-    def as_beta(self, rows: slice | np.ndarray) -> np.ndarray:
-        """``values[rows]``, taken as M values, as beta values."""
-        return scales.to_input_scale(self.values[rows], "beta")
+    def as_beta(self, rows: slice | Indices) -> Measurements:
+        """Some features, taken as M values, as beta values."""
+        block = self.read(rows)
+        return replace(block, values=scales.to_input_scale(block.values, "beta"))
 
     def to_input_scale(self, array: ArrayLike) -> np.ndarray:
-        """Values on the model's scale, such as rows of ``values``, back on the input's."""
+        """Values on the model's scale back on the input's."""
         return scales.to_input_scale(np.asarray(array), self.scale)
 
-    def is_imputed(self, rows: slice | np.ndarray) -> np.ndarray:
-        """Which cells of ``values[rows]`` were missing in the input."""
-        if self.imputed is None:
-            return np.zeros(self.values[rows].shape, bool)
-        return np.unpackbits(self.imputed[rows], axis=-1, count=self.values.shape[1]).view(bool)
-
-    def measured(self, rows: slice | np.ndarray) -> np.ndarray:
-        """``values[rows]`` on the input's scale, with NaN for the imputed ones."""
-        cells = self.to_input_scale(self.values[rows])
-        return cells if self.imputed is None else np.where(self.is_imputed(rows), np.nan, cells)
-
-    def with_trait(self, trait: Trait) -> Assay:
-        """The same values, summarized for another trait."""
-        parts = [trait.summarize(self.measured(block)) for block in row_blocks(*self.values.shape)]
-        return replace(self, unadjusted=_stacked(parts))
-
-    def subset(self, samples: np.ndarray, trait: Trait) -> Assay:
-        """The same features in some of the samples, which have ``trait``."""
-        imputed = self.imputed
-        if imputed is not None:
-            blocks = row_blocks(*self.values.shape)
-            imputed = np.vstack([np.packbits(self.is_imputed(b)[:, samples], 1) for b in blocks])
-        values = np.asarray(self.values).take(samples, axis=1)
-        return replace(self, values=values, imputed=imputed).with_trait(trait)
+    def measured(self, rows: slice | Indices) -> np.ndarray:
+        """Some features on the input's scale, with NaN for the missing values."""
+        block = self.read(rows)
+        cells = self.to_input_scale(block.values)
+        return np.where(block.gaps, np.nan, cells) if block.has_gaps else cells
 
 
-def _stacked(parts: list[dict[str, np.ndarray]]) -> pd.DataFrame:
-    return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+@dataclass(frozen=True)
+class OnInputScale:
+    """An assay that is read as it was given, such as in beta values."""
 
+    assay: Assay
 
-def _mean(cells: np.ndarray, axis: int = 1) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.nansum(cells, axis, np.float64) / np.count_nonzero(cells == cells, axis)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.assay.shape
 
+    @property
+    def storage(self) -> Floats:
+        return self.assay.storage
 
-def average_replicates(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Put the mean of each run of equal ``codes`` in its first row, and return those rows."""
-    starts = np.flatnonzero(np.diff(codes, prepend=-1))
-    sizes = np.diff(starts, append=len(codes))
-    for size in np.unique(sizes[sizes > 1]):
-        runs = starts[sizes == size]
-        for block in row_blocks(len(runs), size * values.shape[1]):
-            replicates = values[runs[block, None] + np.arange(size)]
-            # Sorted, so that the rounding of the sum does not depend on the input's order.
-            values[runs[block]] = _mean(np.sort(replicates, axis=1))
-    return starts
-
-
-def build_assay(
-    values: np.ndarray,
-    ids: pa.Array,
-    trait: Trait,
-    *,
-    name: str,
-    scale: str,
-    max_missing: float,
-    audit: Audit,
-) -> tuple[Assay, dict[str, int]]:
-    """Filter, transform and impute ``values`` in place. Also count the dropped rows by reason."""
-    n_rows, n_samples = values.shape
-    sparse, kept, summaries = np.zeros(n_rows, bool), np.zeros(n_rows, bool), []
-    classes = [trait.strata == stratum for stratum in np.unique(trait.strata)]
-    imputed = np.zeros((n_rows, (n_samples + 7) // 8), np.uint8)
-    n_kept = n_imputed = n_clipped = 0
-    for block in row_blocks(n_rows, n_samples):
-        raw = np.asarray(values[block])
-        summaries.append(trait.summarize(raw))
-        cells = scales.to_model_scale(raw, scale)
-        low, high = cells.min(axis=1), cells.max(axis=1)
-        gaps = np.flatnonzero(np.isnan(low))
-        rows = cells[gaps]
-        missing = np.isnan(rows)
-        share = np.max([missing[:, members].mean(axis=1) for members in classes], axis=0)
-        sparse[block][gaps] = (share > max_missing) | (share == 1)
-        low[gaps], high[gaps] = np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)
-        keep = kept[block] = (low < high) & ~sparse[block]
-        cells[gaps] = np.where(missing, _mean(rows)[:, None], rows)
-        imputed[block][gaps] = np.packbits(missing, axis=1)
-        n_imputed += int(np.count_nonzero(missing[keep[gaps]]))
-        if scale in scales.FULL_METHYLATION:
-            full = scales.FULL_METHYLATION[scale]
-            margin = full * scales.BETA_MARGIN
-            n_clipped += int(np.count_nonzero((raw < margin) | (raw > full - margin)))
-        end = n_kept + int(keep.sum())
-        values[n_kept:end] = cells if keep.all() else cells[keep]
-        n_kept = end
-
-    dropped = {
-        f"missing in over {max_missing:.0%} of a class": int(sparse.sum()),
-        "constant": n_rows - n_kept - int(sparse.sum()),
-    }
-    if not n_kept:
-        reasons = " and ".join(f"{n:,} are {why}" for why, n in dropped.items() if n)
-        raise InputError(
-            f"No feature of {name} is left: {reasons}. Check the values, or raise max_missing."
-        )
-    if n_clipped:
-        audit.note(
-            f"{n_clipped:,} beta values were clipped to the range {scales.BETA_MARGIN} to "
-            f"{1 - scales.BETA_MARGIN}."
-        )
-    if n_imputed:
-        audit.note(
-            f"{n_imputed:,} missing values of {name} are left out of the tests, "
-            "and filled in for the fits."
-        )
-    assay = Assay(
-        values[:n_kept],
-        as_index(ids.filter(kept)),
-        _stacked(summaries)[kept].reset_index(drop=True),
-        scale,
-        imputed[kept] if n_imputed else None,
-    )
-    return assay, dropped
+    def read(self, rows: slice | Indices) -> Measurements:
+        block = self.assay.read(rows)
+        return replace(block, values=self.assay.to_input_scale(block.values))

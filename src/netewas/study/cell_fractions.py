@@ -11,11 +11,14 @@ from netewas.errors import InputError
 from netewas.io.cells import PROBE_ID, as_index, matches, probe_names
 from netewas.io.matrix import read_matrix
 from netewas.study.assay import Assay
+from netewas.study.sample_numbers import require_numbers
 
 # With 5 CpGs for each type of blood cell, a fraction's error is already twice that with all 333.
 MIN_CPGS_PER_TYPE, MIN_CPGS = 5, 20
 # The weight of the equation that makes the fractions sum to 1, against 1 for each CpG.
 SUM_WEIGHT = 1000.0
+# Other tools do not constrain their estimates, which then stray a little beyond 0 and 1.
+LARGEST_SHARE = 1.25
 
 
 def read_cell_reference(source: Any, audit: Audit) -> pd.DataFrame:
@@ -49,9 +52,24 @@ def estimate_fractions(reference: pd.DataFrame, assay: Assay, audit: Audit) -> p
             f"{examples(reference.index, 3)}. Use a reference for this array, or the whole matrix."
         )
     ones = np.full(reference.shape[1], SUM_WEIGHT)
+    cpgs = assay.as_beta(rows)
     fractions = [
         nnls(np.vstack([profiles[~gaps], ones]), np.append(beta[~gaps], SUM_WEIGHT))[0]
-        for beta, gaps in zip(assay.as_beta(rows).T, assay.is_imputed(rows).T, strict=True)
+        for beta, gaps in zip(cpgs.values.T, cpgs.gaps.T, strict=True)
     ]
     audit.count("reference CpGs", len(reference), {"not in the study": len(reference) - len(rows)})
     return pd.DataFrame(fractions, columns=reference.columns)
+
+
+def given_fractions(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns of the sample table, with shares or percentages, as shares."""
+    fractions = table.apply(require_numbers, args=("The cell fraction", ""))
+    if fractions.max(axis=None) > LARGEST_SHARE:
+        fractions /= 100
+    outside = (fractions < 1 - LARGEST_SHARE) | (fractions > LARGEST_SHARE)
+    if outside.any(axis=None) or fractions.sum(axis=1).median() > LARGEST_SHARE:
+        raise InputError(
+            f"cell_fractions must name columns of shares from 0 to 1, or of percentages, that sum "
+            f"to at most the whole. {examples(table.columns, 12)} do not."
+        )
+    return fractions

@@ -10,9 +10,9 @@ from netewas.audit import Audit, examples
 from netewas.io.cells import PROBE_ID, matches
 from netewas.io.labelled import Matrix
 from netewas.io.sample_files import one_row_per_sample
-from netewas.model.trait import Trait
 from netewas.runtime.limits import require_within
 from netewas.study import matching, tcga
+from netewas.study.selection import KeptSamples
 
 
 def orient(matrix: Matrix, keys: matching.Keys, audit: Audit) -> Matrix:
@@ -35,7 +35,7 @@ def _share_known(keys: matching.Keys, names: list[str]) -> float:
     return (n_patients or matching.best_matches(keys, names)[0].size) / len(names)
 
 
-class Cohort:
+class Cohort(KeptSamples):
     """The sample table, sorted by ID, with each sample's column in each matrix.
 
     Attributes
@@ -56,8 +56,6 @@ class Cohort:
         sample_map: pd.DataFrame | None,
         audit: Audit,
     ) -> None:
-        self._audit = audit
-        self._dropped: dict[str, int] = {}
 
         def keys_for(assay: str) -> matching.Keys:
             return own if sample_map is None else matching.mapped_keys(own, sample_map, assay)
@@ -85,10 +83,9 @@ class Cohort:
         table = tcga.with_barcode_columns(table, ids).set_axis(pd.Index(ids, dtype=object))
         # The IDs are the index now, whether they came as the index or as a column.
         table = table.drop(columns=[name for name in table if key == f"column {name!r}"])
-        self.table = table.iloc[order].rename_axis("sample")
+        super().__init__(table.iloc[order].rename_axis("sample"), audit)
         self.columns = {assay: match.columns[order] for assay, match in found.items()}
 
-        self._n_given = len(table)
         for assay, columns in self.columns.items():
             unused = np.delete(np.array(names[assay], object), columns[columns >= 0])
             if len(unused):
@@ -97,24 +94,11 @@ class Cohort:
                     f"their own in the sample table and were left out: {examples(unused)}."
                 )
             if assay == "methylation":
-                self._n_given += len(unused)
-                self._dropped["not in the sample table"] = len(unused)
+                lost = {"not in the sample table": len(unused)}
+                audit.count("samples", len(table) + len(unused), lost)
         for assay in self.matrices:
             self.keep(self.columns[assay] >= 0, f"without {assay}")
 
     def keep(self, wanted: np.ndarray, reason_for_others: str) -> None:
-        """Drop the samples that are not wanted, and record them."""
-        if not wanted.all():
-            lost = self.table.index[~wanted]
-            self._dropped[reason_for_others] = len(lost)
-            self._audit.note(f"Samples left out, {reason_for_others}: {examples(lost, 10)}.")
-            self.table = self.table[wanted]
-            self.columns = {assay: columns[wanted] for assay, columns in self.columns.items()}
-        self._audit.count("samples", self._n_given, self._dropped)
-
-    def narrow(self, trait: Trait, ids: pd.Index) -> Trait:
-        """The trait of the samples ``ids``, in those that are still kept. Refuses too few."""
-        trait = trait.take(ids.get_indexer(self.table.index))
-        reasons = ", ".join(f"{n} {reason}" for reason, n in self._dropped.items() if n)
-        trait.require_enough(self.table.index, f"Samples left out: {reasons}." if reasons else "")
-        return trait
+        super().keep(wanted, reason_for_others)
+        self.columns = {assay: columns[wanted] for assay, columns in self.columns.items()}

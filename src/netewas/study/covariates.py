@@ -1,7 +1,7 @@
 """The covariates as numbers, from the columns of the sample table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from netewas.io.cells import (
     labels,
 )
 from netewas.model.algebra import orthonormal_basis
+from netewas.model.estimability import RELATED_TERMS
 from netewas.model.trait import Trait
-from netewas.study.sample_columns import folded_labels
+from netewas.study.sample_columns import spelt_alike
 from netewas.study.sample_numbers import as_numbers, refuse_collapsed_ids, refuse_missing_codes
 
 # A covariate that explains this share of the trait widens its standard errors by 15%.
@@ -27,36 +28,36 @@ BATCH_COLUMN = re.compile(
 )
 
 
-def covariate_columns(
-    table: pd.DataFrame,
-    names: Sequence[str],
-    categorical: Sequence[str],
-    numeric: Sequence[str],
-    audit: Audit,
-) -> dict[str, np.ndarray]:
-    """Each covariate as numbers: itself, or an indicator for each level but the first."""
-    parts = {}
-    for name in names:
-        column = table[name]
-        refuse_collapsed_ids(column, "Covariate")
-        named = isinstance(column.dtype, pd.CategoricalDtype) or BATCH_COLUMN.fullmatch(name)
-        numbers = None
-        if name in numeric or not (named or name in categorical):
-            numbers = as_numbers(
-                column, "Covariate", "If its values name categories, list it in categorical."
-            )
-        if numbers is None and name in numeric:
-            raise InputError(f"Covariate {name!r} is listed in numeric, but holds text.")
-        if numbers is not None and name not in numeric and _may_be_codes(numbers):
-            audit.note(
-                f"Covariate {name!r} has few whole numbers, which are taken as categories. To "
-                "adjust for a slope, list it in numeric."
-            )
-            numbers = None
-        if numbers is not None:
-            refuse_missing_codes(numbers, f"Covariate {name!r}")
-        parts[name] = _indicators(column, audit) if numbers is None else numbers[:, None]
-    return parts
+def read_covariate(
+    column: pd.Series, categorical: Collection[str], numeric: Collection[str], audit: Audit
+) -> pd.Series | np.ndarray:
+    """The column as a categorical series, or as numbers."""
+    name, numbers = str(column.name), None
+    refuse_collapsed_ids(column, "Covariate")
+    named = isinstance(column.dtype, pd.CategoricalDtype) or BATCH_COLUMN.fullmatch(name)
+    if name in numeric or not (named or name in categorical):
+        remedy = "If its values name categories, list it in categorical."
+        numbers = as_numbers(column, "Covariate", remedy)
+    if numbers is None and name in numeric:
+        raise InputError(f"Covariate {name!r} is listed in numeric, but holds text.")
+    if numbers is None:
+        return category(column, audit)
+    if name not in numeric and _may_be_codes(numbers):
+        audit.note(
+            f"Covariate {name!r} has few whole numbers, which are taken as categories. To "
+            "adjust for a slope, list it in numeric."
+        )
+        return category(column, audit)
+    refuse_missing_codes(numbers, f"Covariate {name!r}")
+    return numbers
+
+
+def as_columns(covariate: pd.Series | np.ndarray) -> np.ndarray:
+    """Its numbers, or an indicator for each level but the first."""
+    if not isinstance(covariate, pd.Series):
+        return covariate[:, None]
+    later_levels = np.arange(1, max(len(covariate.cat.categories), 2))
+    return (covariate.cat.codes.to_numpy()[:, None] == later_levels).astype(np.float64)
 
 
 def _may_be_codes(numbers: np.ndarray) -> bool:
@@ -65,10 +66,10 @@ def _may_be_codes(numbers: np.ndarray) -> bool:
     return 3 <= n_values <= min(MOST_CODES, len(numbers) // 2) and not (numbers % 1).any()
 
 
-def _indicators(column: pd.Series, audit: Audit) -> np.ndarray:
+def category(column: pd.Series, audit: Audit) -> pd.Series:
     """The audit travels with the report, so it counts the levels and names none."""
-    name = str(column.name)
-    levels, codes = np.unique(folded_labels(column), return_inverse=True)
+    name, names = str(column.name), spelt_alike(column)
+    levels = names.categories
     if len(levels) > max(2, len(column) // 2):
         raise InputError(
             f"Covariate {name!r} has {len(levels)} categories for {len(column)} samples "
@@ -81,7 +82,7 @@ def _indicators(column: pd.Series, audit: Audit) -> np.ndarray:
             f"{n_spellings} spellings make {len(levels)} levels."
         )
     audit.note(f"Covariate {name!r} is categorical, with {len(levels)} level(s).")
-    return (codes[:, None] == np.arange(1, max(len(levels), 2))).astype(np.float64)
+    return pd.Series(names)
 
 
 def independent_columns(
@@ -92,7 +93,8 @@ def independent_columns(
     basis = np.full((n_samples, 1), n_samples**-0.5)
     for name, given in parts.items():
         columns = given - given.mean(axis=0)
-        _describe_association(name, columns, trait, audit)
+        if name != RELATED_TERMS:
+            _describe_association(name, columns, trait, audit)
         # Shares rounded to three decimals sum to 1 only roughly, and are still redundant.
         tolerance = 2e-3 if columns.shape[1] == 1 and np.ptp(columns) <= 1 else 0.0
         independent = np.zeros(columns.shape[1], bool)

@@ -1,49 +1,39 @@
-"""From a cohort's matrices to its assays, and what they show of the samples."""
+"""From a cohort's matrices to the assays of a dataset."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from netewas.arrays import Indices
-from netewas.audit import Audit, examples
+from netewas.audit import Audit
 from netewas.errors import InputError
+from netewas.io.cells import as_index
 from netewas.io.labelled import select_in_place
-from netewas.model.trait import Trait
+from netewas.model.measurements import Measurements
+from netewas.runtime.blocks import row_blocks
 from netewas.study import scales
 from netewas.study.array_versions import find_versions
-from netewas.study.assay import Assay, average_replicates, build_assay
+from netewas.study.assay import Assay
 from netewas.study.cohort import Cohort
 from netewas.study.features import Selection
 from netewas.study.sample_columns import refuse_sample_columns
-from netewas.study.sample_quality import FAILED_DISTANCE, relative_distances
+from netewas.study.selection import COUNTED_AS, missing_reason, require_features
 
 # A sample that lacks more of its values has failed.
 MAX_MISSING_IN_SAMPLE = 0.5
-# With fewer of a class in a half-sample, selection probabilities are rough.
-MIN_HALF_CLASS_SIZE = 8
 
 _DECIDE_SCALE = {"methylation": scales.methylation_scale, "expression": scales.expression_scale}
 
 
-class Measured(NamedTuple):
-    """For the samples that are kept."""
-
-    assays: dict[str, Assay]
-    array_versions: Indices
-    trait: Trait
-
-
 def measure(
     cohort: Cohort,
-    trait: Trait,
     selections: dict[str, Selection],
     asked_scales: dict[str, str],
     max_missing: float,
     audit: Audit,
-) -> Measured:
-    """Drop from the cohort the samples that failed in any matrix, and build the assays."""
+) -> tuple[dict[str, Assay], Indices]:
+    """Drop the samples that failed in any matrix. Return the assays, and each array's version."""
     values, scale, corrected, samples = {}, {}, {}, cohort.table
     usable = np.ones(len(samples), bool)
     for assay, selection in selections.items():
@@ -55,7 +45,7 @@ def measure(
         if found.n_infinite:
             audit.note(f"{found.n_infinite:,} infinite values of {matrix.name} count as missing.")
         ids = matrix.features.take(selection.rows)
-        refuse_sample_columns(matrix.name, array, ids, samples, trait.name)
+        refuse_sample_columns(matrix.name, array, ids, samples)
         cells = scales.Cells(matrix.name, array, ids, list(samples.index))
         scale[assay] = _DECIDE_SCALE[assay](cells, found, asked_scales[assay], audit)
         corrected[assay] = scale[assay] == "counts" and scales.correct_depth(array, audit)
@@ -65,7 +55,6 @@ def measure(
             share_missing = of_own_probes if versions.any() else share_missing
         usable &= share_missing <= max(MAX_MISSING_IN_SAMPLE, max_missing)
     cohort.keep(usable, "with most values missing")
-    trait = cohort.narrow(trait, samples.index)
 
     assays = {}
     for assay, selection in selections.items():
@@ -73,45 +62,63 @@ def measure(
         rows = average_replicates(array, selection.codes)
         if len(rows) < len(array) or not usable.all():
             array = select_in_place(array, rows, np.flatnonzero(usable))
-        built, dropped = build_assay(
-            array,
-            selection.names,
-            trait,
-            name=matrix.name,
-            scale=scale[assay],
-            max_missing=max_missing,
-            audit=audit,
-        )
+        built, n_empty = _build_assay(array, selection.names, scale[assay], audit)
+        dropped = {
+            missing_reason(max_missing): n_empty,
+            "constant": len(array) - len(built.ids) - n_empty,
+        }
+        require_features(len(built.ids), matrix.name, dropped)
         assays[assay] = replace(built, depth_corrected=corrected[assay])
-        what = "CpGs" if assay == "methylation" else "expression genes"
-        audit.count(what, len(matrix.features), selection.dropped | dropped)
-    return Measured(assays, np.unique(versions[usable], return_inverse=True)[1], trait)
+        audit.count(COUNTED_AS[assay], len(matrix.features), selection.dropped | dropped)
+    return assays, np.unique(versions[usable], return_inverse=True)[1]
 
 
-def describe_samples(
-    samples: pd.DataFrame, trait: Trait, assays: dict[str, Assay], audit: Audit
-) -> None:
-    """Record the comparison, and warn of small classes, outlying samples and mixed tissues."""
-    audit.note(f"The study has {trait.describe()}.")
-    smaller = np.bincount(trait.strata).min() * trait.n_parts
-    if smaller // 2 < MIN_HALF_CLASS_SIZE:
-        audit.warn(
-            f"A half-sample has only {smaller // 2} samples of the smaller class (under "
-            f"{MIN_HALF_CLASS_SIZE}), so selection probabilities will be rough."
+def _mean(cells: np.ndarray, axis: int = 1) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(cells, axis, np.float64) / np.count_nonzero(cells == cells, axis)
+
+
+def average_replicates(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Put the mean of each run of equal ``codes`` in its first row, and return those rows."""
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    sizes = np.diff(starts, append=len(codes))
+    for size in np.unique(sizes[sizes > 1]):
+        runs = starts[sizes == size]
+        for block in row_blocks(len(runs), size * values.shape[1]):
+            replicates = values[runs[block, None] + np.arange(size)]
+            # Sorted, so that the rounding of the sum does not depend on the input's order.
+            values[runs[block]] = _mean(np.sort(replicates, axis=1))
+    return starts
+
+
+def _build_assay(values: np.ndarray, ids: pa.Array, scale: str, audit: Audit) -> tuple[Assay, int]:
+    """Transform ``values`` in place, and keep the rows that vary. Also count the empty rows."""
+    n_rows, n_samples = values.shape
+    kept, missing = np.zeros(n_rows, bool), np.zeros((n_rows, (n_samples + 7) // 8), np.uint8)
+    n_kept = n_empty = n_clipped = 0
+    for block in row_blocks(n_rows, n_samples):
+        raw = np.asarray(values[block])
+        cells = scales.to_model_scale(raw, scale)
+        low, high = cells.min(axis=1), cells.max(axis=1)
+        incomplete = np.flatnonzero(np.isnan(low))
+        rows = cells[incomplete]
+        gaps = np.isnan(rows)
+        low[incomplete], high[incomplete] = np.fmin.reduce(rows, 1), np.fmax.reduce(rows, 1)
+        n_empty += int(np.isnan(low).sum())
+        keep = kept[block] = low < high
+        cells[incomplete] = np.where(gaps, _mean(rows)[:, None], rows)
+        missing[block][incomplete] = np.packbits(gaps, axis=1)
+        if full := scales.FULL_METHYLATION.get(scale):
+            margin = full * scales.BETA_MARGIN
+            n_clipped += int(np.count_nonzero((raw < margin) | (raw > full - margin)))
+        end = n_kept + int(keep.sum())
+        values[n_kept:end] = cells if keep.all() else cells[keep]
+        n_kept = end
+    if n_clipped:
+        audit.note(
+            f"{n_clipped:,} beta values were clipped to the range {scales.BETA_MARGIN} to "
+            f"{1 - scales.BETA_MARGIN}."
         )
-    for name, assay in assays.items():
-        distances = relative_distances(assay.values, trait)
-        weighted = (distances > FAILED_DISTANCE) & (name == "methylation")
-        if len(outliers := samples.index[(distances > 1) & ~weighted]):
-            audit.warn(
-                f"Samples whose {name} is far from the rest of their class were kept: "
-                f"{examples(outliers, 20)}. Check their quality."
-            )
-    if (
-        "tcga_tissue" in samples
-        and samples["tcga_tissue"].groupby(trait.strata).nunique().max() > 1
-    ):
-        audit.warn(
-            "A class mixes tumour and normal tissue. To compare the two, use the status "
-            "'tcga_tissue'; otherwise remove one tissue from the matrix."
-        )
+    missing = missing[kept]
+    stored = Measurements(values[:n_kept], missing if missing.any() else None)
+    return Assay(stored, as_index(ids.filter(kept)), scale), n_empty

@@ -6,73 +6,65 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from netewas.arrays import Indices
+from netewas.arrays import Doubles, Indices
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.model.design import Design
+from netewas.model.estimability import CELL_FRACTIONS, estimable_design
 from netewas.model.trait import Trait
 from netewas.study import sample_columns
 from netewas.study.assay import Assay
-from netewas.study.covariates import covariate_columns, independent_columns
+from netewas.study.covariates import as_columns, independent_columns, read_covariate
+from netewas.study.model_choice import SampleModel
 from netewas.study.sample_numbers import refuse_collapsed_ids
-from netewas.study.sample_quality import (
-    FAILED_DISTANCE,
-    find_repeats,
-    merged_subjects,
-    relative_distances,
-)
+from netewas.study.sample_quality import FAILED_DISTANCE, merged_subjects, relative_distances
+
+# With fewer of a class in a half-sample, selection probabilities are rough.
+MIN_HALF_CLASS_SIZE = 8
+# Fractions that were rounded to two decimals give sums within this range of each other.
+ROUNDED_SUMS = 0.05
 
 
 @dataclass(frozen=True)
 class Inferred:
-    """What the measurements say about each sample, whatever the trait."""
+    """What the measurements say about each sample, whatever the trait. Sets are numbered from 0."""
 
     people: Indices
+    #: Sets of arrays that are all but identical.
+    copies: Indices
     versions: Indices
     cell_fractions: pd.DataFrame | None
 
     def take(self, samples: Indices) -> Self:
-        people, versions = (
-            np.unique(own[samples], return_inverse=True)[1] for own in (self.people, self.versions)
+        people, copies, versions = (
+            np.unique(own[samples], return_inverse=True)[1]
+            for own in (self.people, self.copies, self.versions)
         )
         fractions = None if self.cell_fractions is None else self.cell_fractions.iloc[samples]
-        return type(self)(people, versions, fractions)
+        return type(self)(people, copies, versions, fractions)
 
 
-@dataclass(frozen=True)
-class ModelColumns:
-    """The columns of the sample table that the model adjusts for."""
-
-    covariates: tuple[str, ...]
-    categorical: list[str]
-    numeric: list[str]
-    pairs: str | None
-
-
-def find_people(methylation: Assay, trait: Trait, ids: pd.Index) -> Indices:
-    """Each array's person. One array under two IDs cannot have two values of the trait."""
-    people, identical = find_repeats(methylation.values)
-    for first, second in identical:
-        if np.any(trait.values[first] != trait.values[second]):
-            raise InputError(
-                f"Samples {ids[first]!r} and {ids[second]!r} have all but identical methylation, "
-                f"and differ in {trait.name!r}. One array is in the matrix twice: remove the "
-                "wrong column."
-            )
-    return people
+def refuse_copies(copies: Indices, trait: Trait, ids: pd.Index) -> None:
+    """One array under two IDs cannot have two values of the trait."""
+    first = np.unique(copies, return_index=True)[1][copies]
+    values = trait.values.reshape(len(ids), -1)
+    for sample in np.flatnonzero((values != values[first]).any(axis=1)):
+        raise InputError(
+            f"Samples {ids[first[sample]]!r} and {ids[sample]!r} have all but identical "
+            f"methylation, and differ in {trait.name!r}. One array is in the matrix twice: remove "
+            "the wrong column."
+        )
 
 
 def build_design(
-    table: pd.DataFrame,
-    trait: Trait,
-    columns: ModelColumns,
-    inferred: Inferred,
-    methylation: Assay,
-    audit: Audit,
+    table: pd.DataFrame, model: SampleModel, inferred: Inferred, distances: Doubles, audit: Audit
 ) -> Design:
-    parts = covariate_columns(
-        table, columns.covariates, columns.categorical, columns.numeric, audit
-    )
+    """``distances`` are each sample's from its class, by which failed arrays are weighted."""
+    trait, parts = model.trait, model.terms.copy()
+    for name in model.covariates:
+        parts[name] = as_columns(
+            read_covariate(table[name], model.categorical, model.numeric, audit)
+        )
     if inferred.versions.any():
         parts["array version"] = (
             inferred.versions[:, None] == np.unique(inferred.versions)[1:]
@@ -85,23 +77,24 @@ def build_design(
             f"array versions do: {'; '.join(sets)}. The version is adjusted for."
         )
     if inferred.cell_fractions is not None:
-        # The fractions sum to 1, so the largest follows from the others.
         fractions = inferred.cell_fractions
-        parts["cell fractions"] = fractions.drop(columns=fractions.mean().idxmax()).to_numpy()
+        # Where they make up the whole, the largest follows from the others.
+        if fractions.shape[1] > 1 and np.ptp(fractions.sum(axis=1)) <= ROUNDED_SUMS:
+            fractions = fractions.drop(columns=fractions.mean().idxmax())
+        parts[CELL_FRACTIONS] = fractions.to_numpy()
 
     given = np.arange(len(table))
-    if columns.pairs is not None:
-        refuse_collapsed_ids(table[columns.pairs], "The column of pairs")
-        given = sample_columns.subject_numbers(table[columns.pairs])
+    if model.pairs is not None:
+        refuse_collapsed_ids(table[model.pairs], "The column of pairs")
+        given = sample_columns.subject_numbers(table[model.pairs])
     subjects = merged_subjects(given, inferred.people)
     _name_repeats(table.index, given, inferred.people, audit)
-    design = Design.of(
-        trait, independent_columns(parts, trait, audit), subjects, columns.pairs or "person"
+    design = estimable_design(
+        trait, independent_columns(parts, trait, audit), subjects, model.pairs or "person"
     )
-    if columns.pairs is not None:
-        sample_columns.describe_subjects(design, columns.pairs, audit)
+    if model.pairs is not None:
+        sample_columns.describe_subjects(design, model.pairs, audit)
 
-    distances = relative_distances(methylation.values, trait)
     if (failed := distances > FAILED_DISTANCE).any():
         audit.warn(
             f"The methylation of {examples(table.index[failed], 20)} is far from the rest of its "
@@ -118,4 +111,32 @@ def _name_repeats(ids: pd.Index, given: Indices, people: Indices, audit: Audit) 
         audit.warn(
             f"{len(joined):,} set(s) of arrays are so alike that each is taken as one person, and "
             f"counts as one subject: {'; '.join(joined)}."
+        )
+
+
+def describe_samples(
+    samples: pd.DataFrame, trait: Trait, distances: Doubles, expression: Assay | None, audit: Audit
+) -> None:
+    """Record the comparison, and warn of small classes, outlying samples and mixed tissues."""
+    audit.note(f"The study has {trait.describe()}.")
+    smaller = np.bincount(trait.strata).min() * trait.n_parts
+    if smaller // 2 < MIN_HALF_CLASS_SIZE:
+        audit.warn(
+            f"A half-sample has only {smaller // 2} samples of the smaller class (under "
+            f"{MIN_HALF_CLASS_SIZE}), so selection probabilities will be rough."
+        )
+    outlying = {"methylation": (distances > 1) & (distances <= FAILED_DISTANCE)}
+    if expression is not None:
+        outlying["expression"] = relative_distances(expression, trait) > 1
+    for name, far in outlying.items():
+        if far.any():
+            audit.warn(
+                f"Samples whose {name} is far from the rest of their class were kept: "
+                f"{examples(samples.index[far], 20)}. Check their quality."
+            )
+    tissues = samples.get("tcga_tissue")
+    if tissues is not None and tissues.groupby(trait.strata).nunique().max() > 1:
+        audit.warn(
+            "A class mixes tumour and normal tissue. To compare the two, use the status "
+            "'tcga_tissue'; otherwise remove one tissue from the matrix."
         )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,29 @@ def folded_labels(column: pd.Series) -> np.ndarray:
     return np.array([fold(text) for text in blank_missing(labels(column)).to_pylist()], object)
 
 
+def spelt_alike(column: pd.Series, audit: Audit | None = None) -> pd.Categorical:
+    """Labels that differ only in case or spaces, under the first of their spellings."""
+    keys, codes = np.unique(folded_labels(column), return_inverse=True)
+    written = as_numpy(labels(column))
+    spellings = [sorted(set(written[codes == code])) for code in range(len(keys))]
+    for own in spellings:
+        if audit is not None and len(own) > 1:
+            audit.note(f"The labels {examples(own)} were taken as one.")
+    return pd.Categorical.from_codes(codes, [own[0] for own in spellings])
+
+
+def find_label(column: pd.Series, wanted: object, role: str) -> str:
+    """The level of `spelt_alike` that the user means. 1 and True stand for each other."""
+    levels, key = {fold(name): name for name in spelt_alike(column).categories}, fold(label(wanted))
+    twin = {"1": "true", "0": "false", "true": "1", "false": "0"}.get(key, key)
+    if key not in levels and twin not in levels:
+        raise InputError(
+            f"No sample has the {role} label {label(wanted)!r} in column {column.name!r}, "
+            f"whose labels are {examples(levels.values(), 10)}. Give one of those as {role}."
+        )
+    return levels[key if key in levels else twin]
+
+
 def find_column(table: pd.DataFrame, name: str, purpose: str) -> str:
     """The column called ``name``, or the only one that differs from it in case or spaces."""
     found = [column for column in table.columns if column == name]
@@ -54,14 +78,15 @@ def has_value(column: pd.Series) -> np.ndarray:
 
 
 def refuse_sample_columns(
-    name: str, values: np.ndarray, features: pa.Array, table: pd.DataFrame, status: str
+    name: str, values: np.ndarray, features: pa.Array, table: pd.DataFrame
 ) -> None:
-    """Refuse a matrix that is the sample table, or that has the status among its features."""
+    """Refuse a matrix that is the sample table, or has one of its columns among its features."""
     found = positions(features, labels(table.columns))
     # A gene may give its name to the status, as in "KRAS"; then their values differ.
-    namesakes = values[found == table.columns.get_loc(status)]
     is_copy = any(
-        (folded_labels(pd.Series(row)) == folded_labels(table[status])).all() for row in namesakes
+        (folded_labels(pd.Series(values[row])) == folded_labels(table.iloc[:, found[row]])).all()
+        and _may_be_status(values[row])
+        for row in np.flatnonzero(found >= 0)
     )
     if is_copy or (len(found) < MANY_COLUMNS and (found >= 0).all()):
         raise InputError(
@@ -69,6 +94,11 @@ def refuse_sample_columns(
             f"{examples(features.filter(found >= 0))}. Check that it is the right input, and "
             "remove what is not a measurement."
         )
+
+
+def _may_be_status(row: np.ndarray) -> bool:
+    """Whole numbers are codes or ages. Other values may be a feature that the table repeats."""
+    return not (row % 1 > 0).any()
 
 
 def subject_numbers(column: pd.Series) -> np.ndarray:
@@ -90,3 +120,10 @@ def describe_subjects(design: Design, column: str, audit: Audit) -> None:
     )
     if sizes.max() == 1:
         audit.warn(f"No two samples share a value of {column!r}, so nothing is paired.")
+
+
+def as_names(columns: str | Iterable[str] | None) -> list[str]:
+    """One name or several as a list."""
+    if columns is None:
+        return []
+    return [str(name) for name in columns] if pd.api.types.is_list_like(columns) else [str(columns)]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from netewas.arguments import LARGEST_VALUE
+from netewas.audit import examples
 from netewas.errors import InputError
 from netewas.io.cells import NUMBER, NotANumberError, decimal_mark, labels, matches, to_numbers
 
@@ -59,3 +60,12 @@ def refuse_collapsed_ids(column: pd.Series, role: str) -> None:
             "these long numbers, and different ones may now be equal. Take the column from the "
             "original file, or import it as text."
         )
+
+
+def require_numbers(column: pd.Series, role: str, remedy: str) -> np.ndarray:
+    values = as_numbers(column, role, remedy)
+    if values is None:
+        raise InputError(
+            f"{role} {column.name!r} must hold numbers; it has {examples(column)}. {remedy}".strip()
+        )
+    return values

@@ -6,12 +6,15 @@ from scipy.sparse.csgraph import connected_components
 
 from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.model.algebra import principal_axes
+from netewas.model.measurements import Readable, typical_rows
 from netewas.model.trait import Trait
 from netewas.runtime.blocks import row_blocks, spaced_rows
 
 # Samples are compared on at most this many features, and on this many values in all.
 N_FEATURES, N_VALUES = 4000, 8_000_000
 MIN_FEATURES_FOR_QUALITY, MIN_FEATURES_FOR_IDENTITY = 20, 400
+# The leading components take an eighth of the samples.
+MIN_SAMPLES_FOR_IDENTITY = 8
 #: An array has failed if it is this many times as far from its class as the class's typical one.
 FAILED_DISTANCE = 2.0
 
@@ -28,15 +31,15 @@ N_COMPONENTS, N_NEIGHBOURS, SAMPLES_IN_BLOCK = 10, 12, 512
 IDENTICAL_DISTANCE = 1e-3
 
 
-def relative_distances(values: Floats, trait: Trait) -> Doubles:
+def relative_distances(matrix: Readable, trait: Trait) -> Doubles:
     """Each sample's typical distance from its class's median, over that of the class's samples.
 
     It is 1 for a sample that is not an outlier among them.
     """
-    relative = np.ones(values.shape[1])
-    if len(values) < MIN_FEATURES_FOR_QUALITY:
+    relative = np.ones(matrix.shape[1])
+    if matrix.shape[0] < MIN_FEATURES_FOR_QUALITY:
         return relative
-    cells = values[spaced_rows(len(values), min(N_FEATURES // 4, N_VALUES // values.shape[1]))]
+    cells = typical_rows(matrix, min(N_FEATURES // 4, N_VALUES // matrix.shape[1])).values
     cells /= np.maximum(cells.std(axis=1, keepdims=True), np.finfo(np.float32).tiny)
     for stratum in np.unique(trait.strata):
         own = cells[:, trait.strata == stratum]
@@ -51,12 +54,12 @@ def relative_distances(values: Floats, trait: Trait) -> Doubles:
     return relative
 
 
-def find_repeats(values: Floats) -> tuple[Indices, Indices]:
-    """Each array's person, numbered from 0, and the pairs of arrays that are all but identical."""
-    n = values.shape[1]
-    if len(values) < MIN_FEATURES_FOR_IDENTITY:
-        return np.arange(n), np.empty((0, 2), np.intp)
-    profiles = _profiles(values)
+def find_repeats(matrix: Readable) -> tuple[Indices, Indices]:
+    """Each array's person, and its set of all but identical arrays. Both are numbered from 0."""
+    n = matrix.shape[1]
+    if matrix.shape[0] < MIN_FEATURES_FOR_IDENTITY or n < MIN_SAMPLES_FOR_IDENTITY:
+        return np.arange(n), np.arange(n)
+    profiles = _profiles(matrix)
     neighbours, correlations, spread = _closest(profiles)
     scores = profiles @ principal_axes(profiles, min(N_COMPONENTS, n // 8)).astype(np.float32)
     first, place = np.nonzero(correlations >= max(MIN_CORRELATION, MIN_Z * spread))
@@ -71,7 +74,7 @@ def find_repeats(values: Floats) -> tuple[Indices, Indices]:
     distinct = (weakest >= MIN_LEAD * outside)[group[first]]
     nearest = np.column_stack([np.arange(n), neighbours[:, 0]])
     identical = nearest[_distances(profiles, nearest, scores[:, :0]) < IDENTICAL_DISTANCE]
-    return _connected(np.vstack([pairs[near & distinct], identical]), n), identical
+    return _connected(np.vstack([pairs[near & distinct], identical]), n), _connected(identical, n)
 
 
 def merged_subjects(*labellings: Indices) -> Indices:
@@ -88,12 +91,14 @@ def _connected(pairs: Indices, n: int) -> Indices:
     return connected_components(graph, directed=False)[1].astype(np.intp)
 
 
-def _profiles(values: Floats) -> Singles:
+def _profiles(matrix: Readable) -> Singles:
     """Samples × the CpGs that vary most, standardized, clipped, and as rows of length 1."""
-    number = min(N_FEATURES, max(N_VALUES // values.shape[1], 2 * MIN_FEATURES_FOR_IDENTITY))
-    rows = spaced_rows(len(values), 2 * number)
-    spread = [values[rows[block]].std(axis=1) for block in row_blocks(len(rows), values.shape[1])]
-    cells = values[np.sort(rows[np.argsort(-np.concatenate(spread), kind="stable")[:number]])]
+    number = min(N_FEATURES, max(N_VALUES // matrix.shape[1], 2 * MIN_FEATURES_FOR_IDENTITY))
+    rows = spaced_rows(matrix.shape[0], 2 * number)
+    blocks = row_blocks(len(rows), matrix.shape[1])
+    spread = [matrix.read(rows[block]).values.std(axis=1) for block in blocks]
+    most_variable = np.argsort(-np.concatenate(spread), kind="stable")[:number]
+    cells = matrix.read(np.sort(rows[most_variable])).values
     for limit in (np.inf, 3):
         cells.clip(-limit, limit, out=cells)
         cells -= cells.mean(axis=1, keepdims=True)

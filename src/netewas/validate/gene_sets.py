@@ -48,7 +48,7 @@ def enrichment(study: Study, sites: Any, gene_sets: Any) -> pd.DataFrame:
     check_study(study)
     if study.annotation is None:
         raise InputError("This check needs an annotation. Pass it to the study (annotation=).")
-    layout = GeneLayout.of(study)
+    layout = GeneLayout.from_study(study)
     chosen = ids_of(as_table(sites, "sites"), "cpg").unique()
     rows = locate(chosen, study.methylation.ids, "chosen CpGs", "the study")
     near = np.logical_or.reduceat(np.isin(layout.sites, rows), layout.offsets[:-1])

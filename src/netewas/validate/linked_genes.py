@@ -93,7 +93,7 @@ def linked_correlation(
     check_choice("null", null, ("degree", "published"))
     n_permutations = check_integer("n_permutations", n_permutations, 1)
     rng = np.random.default_rng(check_seed(seed))
-    layout = GeneLayout.of(study)
+    layout = GeneLayout.from_study(study)
     adjacency, audit = read_network(network, organism=study.organism).align(layout.genes)
     audit = study.audit + audit
     edges = _edges_without_shared_cpgs(adjacency, layout, audit)

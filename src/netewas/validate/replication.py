@@ -10,13 +10,13 @@ from netewas.arguments import check_choice
 from netewas.arrays import Doubles, Singles
 from netewas.errors import InputError
 from netewas.io.cells import as_index
-from netewas.model.cox import method_for
+from netewas.model.choice import choose_model
 from netewas.model.design import Design
-from netewas.model.linear import LinearTest
+from netewas.model.linear import LinearModel
 from netewas.model.p_values import benjamini_hochberg, t_log_p
 from netewas.model.trait import TwoClasses
 from netewas.runtime.parallel import single_threaded_blas
-from netewas.sites.adjustment import FactorAdjustment
+from netewas.sites.adjustment import decide_adjustment
 from netewas.study.assay import Assay
 from netewas.study.study import Study, check_study
 from netewas.validate.rankings import as_table, ids_of, locate
@@ -103,9 +103,8 @@ def _replicate(
     rows = locate(ids, assay.ids, "chosen features", "the cohort")
     present = rows >= 0
     rows, design = rows[present], cohort.design
-    adjusted = FactorAdjustment.of(cohort, assay, n_factors).design
-    test = method_for(design).of(adjusted, assay.values, assay.imputed)
-    found, values = test(assay.values, rows, assay.imputed), assay.values[rows]
+    adjusted = decide_adjustment(cohort, assay, n_factors).designs.main
+    found, values = choose_model(adjusted, assay).test(assay.read(rows)), assay.values[rows]
     table = pd.DataFrame(
         {
             "effect": found.effect,
@@ -129,8 +128,8 @@ def _rank_test(values: Singles, design: Design) -> Doubles:
     """Wilcoxon's test of residuals would be conservative where a covariate tracks the status."""
     if isinstance(design.trait, TwoClasses) and not design.covariates.size:
         return _wilcoxon(values, design)
-    ranks = stats.rankdata(design.ordinary.residuals(values), axis=1)
-    return LinearTest.students(design, ranks)(ranks).p_value
+    ranks = stats.rankdata(design.as_ols.residuals(values), axis=1)
+    return LinearModel.unmoderated(design, ranks).test(ranks).p_value
 
 
 def _wilcoxon(rows: Singles, design: Design) -> Doubles:

@@ -15,14 +15,14 @@ from netewas.model.design import Design
 from netewas.model.mediation import indirect_effects
 from netewas.model.meta_analysis import inverse_variance
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, t_log_p, two_sided_p
-from netewas.paths.pairs import AssayPair, expression_factors
+from netewas.paths.assays import JointAssays, expression_factors, join_assays
 from netewas.paths.result import PathFindings
 from netewas.results.run import StudyRecord
 from netewas.runtime.parallel import single_threaded_blas
-from netewas.sites.adjustment import FactorAdjustment
+from netewas.sites.adjustment import decide_adjustment
+from netewas.sites.fitting import AssayFit
 from netewas.sites.result import FactorFindings
-from netewas.sites.testing import AssayTests
-from netewas.sites.variability import VariabilityTests, deviations
+from netewas.sites.variability import VariabilityFit, deviations
 from netewas.study.assay import Assay
 from netewas.study.study import Study, check_study
 from netewas.validate.comparability import check_comparable
@@ -83,7 +83,7 @@ def replicate(
         )
     if np.allclose(effects["effect_discovery"], effects["effect_replication"], rtol=1e-4):
         audit.warn("Every effect equals the discovery's. The same samples cannot replicate it.")
-    n_factors = design.covariates.shape[1] - cohort.covariates.shape[1]
+    n_factors = design.n_factors
     return Replication(tables, result.record, study, n_factors, audit)
 
 
@@ -117,19 +117,19 @@ def _like_discovery(
     """Factors are estimated anew, but are adjusted for or left in as they were in the discovery."""
     if factors.n_estimated and not factors.adjusted:
         return cohort.design
-    adjustment = FactorAdjustment.of(cohort, assay, n_requested)
-    return adjustment.adjusted if factors.adjusted else adjustment.design
+    designs = decide_adjustment(cohort, assay, n_requested).designs
+    return (factors.adjusted and designs.with_factors) or designs.main
 
 
 def _of_ranking(
     ranking: GeneRanking, cohort: Study, choose: Choose, n_jobs: int | None
 ) -> tuple[dict[str, pd.DataFrame], Design]:
-    factors, assay, kind = ranking.record.findings.factors, cohort.methylation, AssayTests
+    factors, assay, kind = ranking.record.findings.factors, cohort.methylation, AssayFit
     if ranking.terms.of_spread:
-        assay, kind = deviations(assay, cohort.design, n_jobs), VariabilityTests
+        assay, kind = deviations(assay, cohort.design, n_jobs), VariabilityFit
     n_requested = factors.n_estimated if factors.reason == "requested" else None
     design = _like_discovery(cohort, assay, factors, n_requested)
-    tests = kind.of(assay, design, n_jobs)
+    tests = kind.estimate(assay, design, n_jobs)
 
     genes, sites = choose(ranking.genes), choose(ranking.sites.drop_duplicates("cpg"))
     tables = {
@@ -144,7 +144,7 @@ def _of_ranking(
     return tables, design
 
 
-def _at(tests: AssayTests, ids: pd.Series) -> pd.DataFrame:
+def _at(tests: AssayFit, ids: pd.Series) -> pd.DataFrame:
     return _estimates(tests.associations, tests.assay.ids.get_indexer(ids))
 
 
@@ -163,13 +163,13 @@ def _members(regions: pd.DataFrame, sites: pd.DataFrame, assay: Assay) -> list[I
     return [own[own >= 0] for own in found]
 
 
-def _of_means(tests: AssayTests, members: list[Indices]) -> pd.DataFrame:
+def _of_means(tests: AssayFit, members: list[Indices]) -> pd.DataFrame:
     sizes = np.array([len(rows) for rows in members])
     if not sizes.any():
         return _estimates(tests.associations, sizes - 1)
     means = np.array([tests.assay.values[rows].mean(axis=0) for rows in members if len(rows)])
     # As in the discovery, a region of the variability test has no second test for outliers.
-    found = AssayTests.of_combinations(tests, means, sizes[sizes > 0])
+    found = AssayFit.test_combinations(tests, means, sizes[sizes > 0])
     return _estimates(found, np.where(sizes > 0, np.cumsum(sizes > 0) - 1, -1))
 
 
@@ -182,10 +182,10 @@ def _of_paths(
     design = _like_discovery(
         cohort, expression, factors, expression_factors(expression, n_requested)
     )
-    tests, genes = AssayTests.of(expression, design, n_jobs), choose(found.genes)
+    tests, genes = AssayFit.estimate(expression, design, n_jobs), choose(found.genes)
     tables = {"genes": _compared(found, genes, ["gene"], _at(tests, genes["gene"]))}
     if len(paths := choose(found.best_paths(len(found.paths)))):
-        assays = AssayPair.of(cohort.methylation, expression, cohort.design, n_requested)
+        assays = join_assays(cohort, n_requested)
         paths = paths.rename(columns={"indirect_effect": "effect", "indirect_se": "se"})
         paths["p_value"] = two_sided_p((paths["effect"] / paths["se"]).to_numpy())
         again = _path_estimates(paths, assays, tests)
@@ -195,7 +195,7 @@ def _of_paths(
     return tables, design
 
 
-def _path_estimates(paths: pd.DataFrame, assays: AssayPair, tests: AssayTests) -> pd.DataFrame:
+def _path_estimates(paths: pd.DataFrame, assays: JointAssays, tests: AssayFit) -> pd.DataFrame:
     """The indirect effect, and the p-value of joint significance: the larger of the two edges'."""
     sites = assays.methylation.ids.get_indexer(paths["cpg"])
     genes = assays.expression.ids.get_indexer(paths["gene"])
@@ -207,7 +207,7 @@ def _path_estimates(paths: pd.DataFrame, assays: AssayPair, tests: AssayTests) -
         df = max(min(design.dimension - 1, design.subjects.max()), 1)
         p = np.maximum(np.exp(t_log_p(t, df)), tests.associations.p_value[genes])
         indirect = indirect_effects(
-            tests.test.design, np.hstack(assays.factors), *assays.rows(sites, genes), tests.n_jobs
+            tests.design, np.hstack(assays.factors), *assays.rows(sites, genes), tests.n_jobs
         )
         table.loc[present] = np.column_stack([*indirect, p.clip(SMALLEST_P), slope])
     return table

@@ -6,30 +6,10 @@ Run it when the format changes before a release. The samples of a released versi
 from pathlib import Path
 
 import netewas as ne
-from netewas.results.run import RunRecord
 from netewas.results.saving import FORMAT_VERSION
-from netewas.sites.result import EwasSettings, SiteFindings
 
 #: Names that a spreadsheet or a parser would take for something else.
 NAMES = ["=1+1", "1e5", "001", "'q", "G5"]
-
-
-def ewas_of(ranking):
-    """The tests of CpGs and regions that a ranking holds."""
-    record, sites = ranking.record, ranking.sites.drop_duplicates("cpg", ignore_index=True)
-    shared = [
-        kind(**{name: getattr(own, name) for name in kind.__struct_fields__})
-        for kind, own in ((EwasSettings, record.settings), (SiteFindings, record.findings))
-    ]
-    return ne.EwasResult(
-        sites=sites.drop(columns=["score", "region"]).rename(columns={"gene": "genes"}),
-        dmrs=ranking.dmrs,
-        record=RunRecord.from_run(
-            ranking.study, ranking.audit, shared[0], record.convergence, shared[1]
-        ),
-        study=ranking.study,
-        factor_scores=ranking.factor_scores,
-    )
 
 
 def main():
@@ -47,7 +27,7 @@ def main():
         expression=demo.expression.loc[genes].rename(names),
     )
     ranking = ne.rank_genes(study, pathways={"set": NAMES[:3]}, n_subsamples=4, n_jobs=1)
-    for result in (ranking, ne.find_paths(study, n_subsamples=4, n_jobs=1), ewas_of(ranking)):
+    for result in (ranking, ne.find_paths(study, n_subsamples=4, n_jobs=1), ne.ewas(study)):
         folder = Path(__file__).parent / f"version_{FORMAT_VERSION}" / result.kind
         result.save(folder, force=True, report=False)
 

@@ -8,8 +8,8 @@ import numpy as np
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.genes.prior import sources
 from netewas.genes.result import Source, SourceName
-from netewas.model.contrasts import Contrasts
 from netewas.model.design import Design
+from netewas.model.resampled_traits import ResampledTraits
 from netewas.model.resampling.splits import folds
 from netewas.model.solvers.inputs import Graph
 from netewas.runtime.blocks import row_blocks
@@ -96,7 +96,7 @@ def _split_statistics(design: Design, features: Floats, seed: int) -> sources.Sp
         np.arange(design.n_samples),
         *(np.flatnonzero(p == h) for p in parts for h in (0, 1)),
     ]
-    contrasts = Contrasts.of_subsets(design, [design.subset(subset) for subset in subsets])
+    contrasts = ResampledTraits.of_subsets(design, [design.subset(subset) for subset in subsets])
     directions, rows = contrasts.directions, design.standardized(features)[0][:, : design.n_samples]
     along = (
         (directions.reshape(-1, design.n_samples) @ rows.T).reshape(*directions.shape[:2], -1).mT

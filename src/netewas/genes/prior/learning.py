@@ -13,8 +13,8 @@ from netewas.genes.prior.evidence import Evidence
 from netewas.genes.prior.held_out import HeldOut, weigh_sources
 from netewas.genes.result import NetworkFindings, SourceName
 from netewas.model.design import Design
-from netewas.model.factors import HiddenFactors
-from netewas.model.linear import LinearTest
+from netewas.model.factors import estimate_factors
+from netewas.model.linear import LinearModel
 from netewas.model.solvers.inputs import Graph
 
 # In the fits, the L1 penalty falls by this share for each unit of prior log-odds, within bounds.
@@ -95,9 +95,9 @@ def _given_factors(
 ) -> NetworkPrior:
     """Hidden factors correlate most genes, so this part adjusts for them if the tests do not."""
     z = evidence.z
-    if not design.has_factors and (factors := HiddenFactors.of(design, features, None).scores).size:
+    if not design.has_factors and (factors := estimate_factors(design, features, None).scores).size:
         design = design.with_covariates(factors)
-        z = LinearTest.students(design, tested)(tested).z
+        z = LinearModel.unmoderated(design, tested).test(tested).z
     residuals = design.given_trait.standardized(tested)[0]
     return network_prior(
         graph, residuals, z, evidence.log_multipliers, design.df, signed=design.n_tested == 1

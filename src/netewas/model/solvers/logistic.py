@@ -143,7 +143,7 @@ def logistic_path(
 
     spread = np.where(np.ptp(nuisance, axis=0) > 0, nuisance.std(axis=0), np.inf)
     subjects = np.arange(n) if sets is None else sets
-    outcome = Outcome.of(
+    outcome = Outcome.from_design(
         Design(TwoClasses("y", status), nuisance / spread, subjects, float(sets is not None))
     )
     # A useful largest threshold is about 0.1 or more.

@@ -1,4 +1,4 @@
-"""The settings, counts, bounds and notes that a search for paths leaves in its result."""
+"""The result of a search for paths: its tables, settings, counts, bounds and notes."""
 
 import math
 from dataclasses import asdict
@@ -7,25 +7,61 @@ from typing import Any
 import numpy as np
 
 from netewas.audit import Audit
+from netewas.model.choice import choose_model
 from netewas.model.outcome import regression_name
 from netewas.model.p_values import n_called
 from netewas.model.resampling.bounds import meinshausen_buehlmann
+from netewas.paths import tables
 from netewas.paths.candidates import Candidates
-from netewas.paths.cis import CisPairs
-from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
-from netewas.paths.pairs import AssayPair
-from netewas.paths.result import CisCounts, PathCounts, PathSettings, Penalties
-from netewas.paths.search import GeneScores, Search, SiteScores
+from netewas.paths.result import CisCounts, PathCounts, PathFindings, PathSettings, Penalties
+from netewas.paths.search import permute
 from netewas.paths.site_edges import ROW_SHARE
-from netewas.study.network import Network
+from netewas.paths.site_ranking import spread_evidence
+from netewas.paths.steps import PathInputs, Paths
+from netewas.results.run import RunRecord
+from netewas.sites.adjustment import decide_adjustment
 
 
-def settings(
-    search: Search, genes: GeneScores, sites: SiteScores, assays: AssayPair, network: Network | None
-) -> PathSettings:
+def assemble(inputs: PathInputs, found: Paths) -> PathFindings:
+    study, options, assays, n_jobs = inputs.study, inputs.options, inputs.assays, inputs.n_jobs
+    paths, genes, convergence = found.candidates, found.genes, found.convergence
+    listed, methylation = paths.listed(options), study.methylation
+    of_sites = decide_adjustment(study, methylation, options.n_factors).designs.main
+    own = choose_model(of_sites, methylation).test(methylation.read(listed.sites), n_jobs)
+    table = tables.path_table(
+        listed, assays, inputs.tester.cis, study.annotation is not None, options
+    )
+    table = table.assign(
+        **tables.mediation_columns(listed, assays, own, inputs.genes.main),
+        equivalent_cpgs=tables.equivalent_cpgs(
+            listed, [f.edges for f in found.families], methylation.ids
+        ),
+    )
+    if options.n_permutations:
+        null = permute(found.search, genes, found.sites, n_jobs)
+        table["permutation_p_value"] = null.p_values(listed.counts)
+        convergence += null.convergence
+    z = inputs.genes.main.associations.z if options.adaptive else None
+    spread = spread_evidence(methylation.values, inputs.tester.scores, assays.adjusted, genes, z)
+
+    _note_omissions(options, found, listed, inputs.audit)
+    convergence.warn(inputs.audit)
+    settings, findings = _settings(inputs, found), _findings(inputs, found, listed)
+    return PathFindings(
+        paths=table,
+        sites=tables.site_table(paths, methylation, spread, options),
+        genes=tables.gene_table(paths, found.evidence, genes, options),
+        record=RunRecord.from_run(study, inputs.audit, settings, convergence, findings),
+        study=study,
+        factor_scores=inputs.genes.adjustment.factors.scores,
+    )
+
+
+def _settings(inputs: PathInputs, found: Paths) -> PathSettings:
     """What the run really used."""
-    options, model, alpha = search.options, search.site_model, sites.fits.median_penalty
+    search, genes, assays, network = found.search, found.genes, inputs.assays, inputs.network
+    options, model, alpha = search.options, search.site_model, found.sites.fits.median_penalty
     row_share = ROW_SHARE if options.adaptive else model.beta / model.alpha
     chosen_by = "target size" if options.adaptive else "cross-validation"
     used: dict[str, Any] = asdict(options) | {
@@ -48,17 +84,11 @@ def settings(
     )
 
 
-def findings(
-    options: Options,
-    paths: Candidates,
-    listed: Candidates,
-    genes: GeneScores,
-    sites: SiteScores,
-    evidence: GeneEvidence,
-    cis: CisPairs,
-) -> PathCounts:
+def _findings(inputs: PathInputs, found: Paths, listed: Candidates) -> PathCounts:
     """The counts, and the paper's Eq. 13 from the numbers that the fits really selected."""
-    (n_genes, n_sites), threshold, n_modelled = cis.pairs.shape, options.threshold, sites.n_modelled
+    options, cis, evidence = inputs.options, inputs.tester.cis, found.evidence
+    paths, genes, sites = found.candidates, found.genes, found.sites
+    (n_genes, n_sites), threshold, n_modelled = cis.edges.shape, options.threshold, sites.n_modelled
     genes_per_fit = options.shares(genes.counts).sum()
     sites_per_fit = options.shares(np.bincount(sites.genes, sites.counts, 1))
     # Each gene's bound is quadratic in its number, so the root mean square gives the mean bound.
@@ -74,11 +104,10 @@ def findings(
             n_genes_apart=int(np.sum(cis.sizes == 0)),
             has_positions=cis.has_positions,
         ),
-        factors=evidence.adjustment.findings(
-            n_called(evidence.q, options.fdr),
-            None if evidence.other_q is None else n_called(evidence.other_q, options.fdr),
-        ),
-        network=prior.network_findings(n_called(evidence.tests.associations.q_value, options.fdr))
+        factors=inputs.genes.adjustment.findings(evidence.q_values, options.fdr),
+        network=prior.network_findings(
+            n_called(inputs.genes.main.associations.q_value, options.fdr)
+        )
         if prior
         else None,
         sources=prior.held_out.sources if prior else [],
@@ -93,15 +122,9 @@ def findings(
     )
 
 
-def note_omissions(
-    options: Options,
-    paths: Candidates,
-    listed: Candidates,
-    genes: GeneScores,
-    evidence: GeneEvidence,
-    audit: Audit,
-) -> None:
+def _note_omissions(options: Options, found: Paths, listed: Candidates, audit: Audit) -> None:
     """Say what a larger ``top`` or ``max_leading`` would add, and if no path is stable."""
+    paths, genes, evidence = found.candidates, found.genes, found.evidence
     n_stable = np.count_nonzero(paths.stable(options))
     if options.n_subsamples and not n_stable:
         audit.note(

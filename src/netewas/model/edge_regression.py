@@ -4,43 +4,41 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from netewas.arrays import Bools, Doubles, Floats, Indices, Missing
-from netewas.model.design import Design, unpacked
+from netewas.arrays import Bools, Doubles, Floats, Indices
+from netewas.model.design import Design
+from netewas.model.measurements import Measurements, Readable
 from netewas.runtime.blocks import row_blocks
 
 
 class Rows(NamedTuple):
     """Some rows of a matrix, which may repeat."""
 
-    values: Floats
-    missing: Missing
+    matrix: Readable
     rows: Indices
 
     def take(self, places: slice | Indices) -> Self:
         return self._replace(rows=self.rows[places])
 
-    def gaps(self) -> Bools:
-        """Rows × samples."""
-        gaps = unpacked(self.missing, self.rows, self.values.shape[1])
-        return np.zeros((len(self.rows), self.values.shape[1]), bool) if gaps is None else gaps > 0
+    def read(self) -> Measurements:
+        return self.matrix.read(self.rows)
 
 
-class PairFits(NamedTuple):
+class EdgeFits(NamedTuple):
     correlation: Doubles
     slope: Doubles
     se: Doubles
 
 
-def regress_pairs(design: Design, x: Rows, y: Rows) -> PairFits:
+def regress_edges(design: Design, x: Rows, y: Rows) -> EdgeFits:
     """Each row of ``y`` on its row of ``x``, in the samples that have both.
 
     The standard error is the sandwich estimate over subjects, so it allows for unequal variances
     and for repeated samples. A pair that does not vary gets zeros.
     """
-    fits = PairFits(*np.zeros((3, len(x.rows))))
+    fits = EdgeFits(*np.zeros((3, len(x.rows))))
     for block in row_blocks(len(x.rows), design.n_samples):
-        some_x, some_y = x.take(block), y.take(block)
-        gaps = some_x.gaps() | some_y.gaps()
+        some_x, some_y = x.take(block).read(), y.take(block).read()
+        gaps = some_x.gaps | some_y.gaps
         (u, run), (v, rise) = (_standardized(design, some, gaps) for some in (some_x, some_y))
         r = np.einsum("ij,ij->i", u, v).clip(-1, 1)
         scale = np.divide(rise, run, out=np.zeros(len(r)), where=run > 0)
@@ -52,13 +50,9 @@ def regress_pairs(design: Design, x: Rows, y: Rows) -> PairFits:
     return fits
 
 
-def _standardized(design: Design, some: Rows, gaps: Bools) -> tuple[Floats, Doubles]:
-    if gaps.any():
-        rows, lengths = design.standardized(some.values[some.rows], None, np.packbits(gaps, axis=1))
-        return rows[:, : design.n_samples], lengths
-    distinct, places = np.unique(some.rows, return_inverse=True)
-    rows, lengths = design.standardized(some.values, distinct)
-    return rows[places, : design.n_samples], lengths[places]
+def _standardized(design: Design, some: Measurements, gaps: Bools) -> tuple[Floats, Doubles]:
+    rows, lengths = design.standardized(Measurements(some.values, np.packbits(gaps, axis=1)))
+    return rows[:, : design.n_samples], lengths
 
 
 def sandwich_variance(influences: Floats, subjects: Indices) -> Doubles:

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from netewas.arrays import Bools, Doubles, Indices
 from netewas.model.design import Design
-from netewas.model.factors import MIN_FEATURES, SAMPLES_PER_FACTOR, HiddenFactors
-from netewas.model.pair_regression import PairFits, Rows, regress_pairs
+from netewas.model.edge_regression import EdgeFits, Rows, regress_edges
+from netewas.model.factors import MIN_FEATURES, SAMPLES_PER_FACTOR, estimate_factors
 from netewas.study.assay import Assay
+from netewas.study.study import Study
 
 #: A pooled correlation of this many standard errors is not there by chance (p = 0.01).
 POOLED_Z = 2.58
@@ -29,7 +29,7 @@ def _hidden_factors(design: Design, assay: Assay, n_factors: int | None) -> Doub
 
     So they are estimated in rounds, each given the earlier ones.
     """
-    factors = HiddenFactors.of(design, assay.values, n_factors, assay.imputed).scores
+    factors = estimate_factors(design, assay, n_factors).scores
     in_round = (
         design.strata_of_subjects.sum(axis=0).min() * design.trait.n_parts // SAMPLES_PER_FACTOR
     )
@@ -38,31 +38,19 @@ def _hidden_factors(design: Design, assay: Assay, n_factors: int | None) -> Doub
     found = factors
     while n_factors is None and 0 < in_round <= found.shape[1] and factors.shape[1] < most:
         given = design.with_covariates(factors)
-        found = HiddenFactors.of(given, assay.values, None, assay.imputed).scores
+        found = estimate_factors(given, assay, None).scores
         factors = np.hstack([factors, found[:, : most - factors.shape[1]]])
     return factors
 
 
 @dataclass(frozen=True)
-class AssayPair:
+class JointAssays:
     methylation: Assay
     expression: Assay
     #: Takes the covariates out. Samples count as independent: `normal_scores` allows for repeats.
     pooled: Design
     #: Samples × hidden factors, of the methylation and of the expression.
     factors: tuple[Doubles, Doubles]
-
-    @classmethod
-    def of(
-        cls, methylation: Assay, expression: Assay, design: Design, n_factors: int | None
-    ) -> Self:
-        pooled = replace(design, correlation=0.0)
-        numbers = n_factors, expression_factors(expression, n_factors)
-        of_sites, of_genes = (
-            _hidden_factors(pooled, assay, number)
-            for assay, number in zip((methylation, expression), numbers, strict=True)
-        )
-        return cls(methylation, expression, pooled, (of_sites, of_genes))
 
     @cached_property
     def given_factors(self) -> Design:
@@ -75,12 +63,11 @@ class AssayPair:
         return self.given_factors.given_trait
 
     def rows(self, sites: Indices, genes: Indices) -> tuple[Rows, Rows]:
-        x, y = self.methylation, self.expression
-        return Rows(x.values, x.imputed, sites), Rows(y.values, y.imputed, genes)
+        return Rows(self.methylation, sites), Rows(self.expression, genes)
 
-    def regress(self, sites: Indices, genes: Indices, design: Design) -> PairFits:
+    def regress(self, sites: Indices, genes: Indices, design: Design) -> EdgeFits:
         """Each gene on its CpG, on the modelled scales."""
-        return regress_pairs(design, *self.rows(sites, genes))
+        return regress_edges(design, *self.rows(sites, genes))
 
     def made_by_trait(self, sites: Indices, genes: Indices) -> Bools:
         """Which edges show only given the trait, as collider bias does.
@@ -93,3 +80,13 @@ class AssayPair:
             for design in (self.adjusted, self.given_factors)
         )
         return pooled < np.minimum(POOLED_Z / np.sqrt(self.given_factors.dimension), within / 2)
+
+
+def join_assays(study: Study, n_factors: int | None) -> JointAssays:
+    """With the hidden factors of each."""
+    methylation, expression = study.methylation, study.expression
+    assert expression is not None
+    pooled = replace(study.design, correlation=0.0)
+    of_sites = _hidden_factors(pooled, methylation, n_factors)
+    of_genes = _hidden_factors(pooled, expression, expression_factors(expression, n_factors))
+    return JointAssays(methylation, expression, pooled, (of_sites, of_genes))

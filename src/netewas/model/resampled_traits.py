@@ -18,15 +18,15 @@ def _z_of_signed_squares(signed: Singles, df: Doubles) -> Singles:
 
 
 @dataclass(frozen=True)
-class Contrasts:
+class ResampledTraits:
     """The trait in subsamples, or rotated at random.
 
-    The statistics are close to those of `LinearTest`, and serve to select and to calibrate.
+    The statistics are close to those of `LinearModel`, and serve to select and to calibrate.
     """
 
-    #: Contrasts × k × samples: the adjusted trait, orthonormal, and 0 where a sample is left out.
+    #: Versions × k × samples: the adjusted trait, orthonormal, and 0 where a sample is left out.
     directions: Singles
-    #: Contrasts × samples: 1 where a sample takes part.
+    #: Versions × samples: 1 where a sample takes part.
     members: Singles
     df: Doubles
 
@@ -54,7 +54,7 @@ class Contrasts:
     def strongest(self, residuals: Singles, batch: slice) -> tuple[Singles, CInts]:
         """Of genes × features × samples, the statistic and the place of each gene's best feature.
 
-        Both are contrasts × genes. The trait must have one column.
+        Both are versions × genes. The trait must have one column.
         """
         rows, shape = residuals.reshape(-1, residuals.shape[2]), (*residuals.shape[:2], -1)
         products = rows @ self.directions[batch, 0].T

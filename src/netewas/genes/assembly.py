@@ -1,0 +1,150 @@
+"""The tables and the record of a ranking, whichever method ordered its genes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from msgspec import structs
+
+from netewas.arrays import Bools, Doubles
+from netewas.genes import directions, tables
+from netewas.genes.fitting import GeneFit, fit_genes
+from netewas.genes.inputs import GeneInputs
+from netewas.genes.ordering import Ordering, RankingInputs
+from netewas.genes.pathways import pathway_table
+from netewas.genes.result import GeneFindings, GeneRanking, GeneSettings
+from netewas.model.outcome import regression_name
+from netewas.model.p_values import n_called
+from netewas.model.resampling.selections import Convergence
+from netewas.results.run import RunRecord
+from netewas.sites.adjustment import WithAndWithout, q_value_columns
+from netewas.sites.analysis import StudyFit, site_results
+from netewas.sites.result import SiteFindings
+from netewas.study.study import Study
+
+
+@dataclass(frozen=True)
+class GeneRun:
+    study: Study
+    method: str
+    given: GeneInputs
+    fitted: StudyFit
+    inputs: RankingInputs
+    ordering: Ordering
+
+    @property
+    def genes(self) -> GeneFit:
+        return self.inputs.genes.main
+
+    @cached_property
+    def q(self) -> WithAndWithout[Doubles]:
+        """Each gene's q-value. The prior's weights belong to the main fit."""
+        return self.inputs.genes.map(
+            lambda own: own.loci.q_values(
+                own.p_values, self.ordering.weights if own is self.genes else None
+            )
+        )
+
+
+def assemble(run: GeneRun) -> GeneRanking:
+    study, given, ordering, genes = run.study, run.given, run.ordering, run.genes
+    layout, order, stability, audit = given.layout, ordering.order, ordering.stability, given.audit
+    among = np.unique(given.annotation["site"]) if given.gene_parts else None
+    found, pathways = site_results(study, run.fitted, among), None
+    if given.pathways is not None:
+        ranks, seed, n_jobs = tables.ranks_of(order), run.inputs.seed, run.inputs.n_jobs
+        pathways = pathway_table(
+            genes, given.pathways, given.graph.degree, ranks, audit, seed, n_jobs
+        )
+    if ordering.prior is None and not ordering.is_exchangeable and np.ptp(layout.sizes):
+        audit.warn(
+            f"As published, the reducer {run.inputs.reducer} favours genes with many CpGs. Use "
+            "npc, or the adaptive method."
+        )
+    convergence = stability.convergence if stability else Convergence()
+    convergence.warn(audit)
+    findings, z = _findings(run, found.findings, pathways), genes.sites.associations.z
+    return GeneRanking(
+        genes=_gene_table(run, found.genotype_like),
+        sites=tables.site_gene_table(study, found.table, found.sites, z, given.annotation),
+        dmrs=found.dmrs,
+        pathways=pathways,
+        edges=tables.edge_table(layout.genes, given.graph.to_sparse(), order),
+        stability=stability.table(layout.genes, order) if stability else None,
+        record=RunRecord.from_run(study, audit, _settings(run), convergence, findings),
+        study=study,
+        factor_scores=run.fitted.adjustment.factors.scores,
+    )
+
+
+def _gene_table(run: GeneRun, genotype_like: Bools) -> pd.DataFrame:
+    genes, ordering, layout, design = run.genes, run.ordering, run.given.layout, run.study.design
+    columns = {
+        "p_value": genes.p_values,
+        "selection_probability": ordering.stability.probability if ordering.stability else np.nan,
+        "degree": run.given.graph.degree.astype(np.int64),
+        "locus": layout.genes[genes.loci.leaders[genes.loci.of_gene]],
+        **q_value_columns(run.q),
+        "genotype_like": genotype_like[genes.top_sites],
+        "score": ordering.score,
+        "evidence": np.where(genes.evidence.single | (layout.sizes == 1), "one CpG", "whole gene"),
+        **directions.gene_columns(genes),
+        "network_weight": ordering.weights[genes.loci.of_gene],
+        "rank_without_network": tables.ranks_of(genes.own_order()),
+    }
+    crude = run.inputs.genes.without_factors
+    if design.without_covariates.covariates.size < design.covariates.size:
+        fit = run.fitted.under(design.without_covariates)
+        crude = fit_genes(fit, layout, standardize=genes.standardize)
+    if crude is not genes:
+        columns["rank_without_covariates"] = tables.ranks_of(crude.own_order())
+    return tables.gene_table(run.study, genes.sites, layout, ordering.order, **columns)
+
+
+def _findings(run: GeneRun, of_sites: SiteFindings, pathways: pd.DataFrame | None) -> GeneFindings:
+    genes, fdr, resampling = run.genes, run.fitted.options.fdr, run.inputs.resampling
+    prior, stability, selected = run.ordering.prior, run.ordering.stability, None
+    if stability and resampling:
+        selected = stability.findings(
+            resampling.threshold, exchangeable=run.ordering.is_exchangeable
+        )
+    n_unweighted = n_called(genes.loci.q_values(genes.p_values), fdr)
+    factors = run.fitted.adjustment.findings(run.q, fdr)
+    return GeneFindings(
+        **structs.asdict(structs.replace(of_sites, factors=factors)),
+        n_genes_called=n_called(run.q.main, fdr),
+        n_loci_called=n_called(run.q.main[genes.loci.leaders], fdr),
+        n_pathways_called=None if pathways is None else n_called(pathways["q_value"], fdr),
+        network=prior.network_findings(n_unweighted) if prior else None,
+        sources=prior.held_out.sources if prior else [],
+        stability=selected,
+    )
+
+
+def _settings(run: GeneRun) -> GeneSettings:
+    options, resampling, stability = (
+        run.fitted.options,
+        run.inputs.resampling,
+        run.ordering.stability,
+    )
+    network = run.given.network
+    return GeneSettings(
+        method=run.method,
+        fdr=options.fdr,
+        reducer=run.inputs.reducer,
+        model=regression_name(run.study.design),
+        alphas=resampling.alphas if resampling else [],
+        largest_size=stability.grid.sizes[-1] if stability else None,
+        broad_share=run.genes.evidence.broad_share,
+        n_subsamples=resampling.n_subsamples if resampling else 0,
+        threshold=resampling.threshold if resampling else None,
+        seed=run.inputs.seed,
+        linked_only=run.given.linked_only,
+        regions=run.given.gene_parts,
+        n_factors=run.genes.design.n_factors,
+        test=options.test,
+        min_delta=options.min_delta,
+        network=network is not None,
+        network_options=network.options if network else None,
+    )

@@ -1,0 +1,67 @@
+"""Each gene's own test, from the fit of its CpGs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netewas.arrays import Doubles, Indices, Singles
+from netewas.genes.components import gene_components
+from netewas.genes.layout import GeneLayout
+from netewas.genes.loci import Loci
+from netewas.genes.prior.evidence import Evidence
+from netewas.model.design import Design
+from netewas.model.p_values import SMALLEST_P
+from netewas.sites.fitting import AssayFit
+
+
+@dataclass(frozen=True)
+class GeneFit:
+    """The methylation by gene, with every CpG's and every gene's own test on all samples."""
+
+    sites: AssayFit
+    layout: GeneLayout
+    #: Whether components are formed from standardized CpGs.
+    standardize: bool
+    #: Genes × samples, from the winsorized residuals. They do not depend on the trait.
+    components: Singles
+    top_sites: Indices
+    evidence: Evidence
+    loci: Loci
+
+    @property
+    def design(self) -> Design:
+        return self.sites.design.as_ols
+
+    def residuals(self, sites: Indices) -> Singles:
+        """Of some CpGs, as the components were formed from them."""
+        return self.design.residuals(self.sites.assay, sites, winsorize=self.sites.model.winsorize)
+
+    @property
+    def p_values(self) -> Doubles:
+        return np.exp(np.maximum(self.evidence.log_p(), np.log(SMALLEST_P)))
+
+    def own_order(self) -> Indices:
+        """The genes by their own evidence, best first."""
+        return np.argsort(self.evidence.log_p(), kind="stable")
+
+
+def fit_genes(sites: AssayFit, layout: GeneLayout, *, standardize: bool) -> GeneFit:
+    site_z = sites.associations.z
+    components = gene_components(
+        sites.assay,
+        layout,
+        sites.design.as_ols,
+        sites.n_jobs,
+        winsorize=sites.model.winsorize,
+        standardize=standardize,
+    )
+    top = layout.best_sites(np.abs(site_z))
+    if sites.min_delta:
+        evidence = Evidence.of_best_sites(site_z[top], layout.sizes)
+    else:
+        component_z = sites.test_combinations(components, layout.sizes).z
+        # A lone CpG is its own component.
+        z = np.array([np.where(layout.sizes > 1, component_z, site_z[top]), site_z[top]])
+        evidence = Evidence.of(z, layout.sizes)
+    loci = Loci.by_top_site(top, evidence.log_p())
+    return GeneFit(sites, layout, standardize, components, top, evidence, loci)

@@ -1,0 +1,16 @@
+"""Which regression a design calls for."""
+
+from netewas.arrays import Floats
+from netewas.model.cox import CoxModel
+from netewas.model.design import Design
+from netewas.model.linear import LinearModel
+from netewas.model.measurements import Readable
+from netewas.model.regression import Regression
+
+
+def choose_model(
+    design: Design, matrix: Readable | Floats, *, winsorize: bool = True
+) -> Regression:
+    """The model that goes with the trait's likelihood, estimated from ``matrix``."""
+    kind = CoxModel if design.trait.likelihood == "Cox" else LinearModel
+    return kind.estimate(design, matrix, winsorize=winsorize)

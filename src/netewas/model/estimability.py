@@ -1,0 +1,76 @@
+"""A design from named covariates, refused with the cause if its effect cannot be estimated."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from netewas.arrays import Doubles, Indices
+from netewas.audit import examples
+from netewas.errors import InputError
+from netewas.model.design import Design, Role
+from netewas.model.trait import Trait
+
+# With fewer subjects in a stratum, a half-sample could lack it.
+MIN_SUBJECTS = 4
+# The t distribution has a finite variance from this many degrees of freedom.
+MIN_RESIDUAL_DF = 3
+#: The names of a formula's untested columns that share a variable with the tested ones, and of
+#: the cell fractions.
+RELATED_TERMS, CELL_FRACTIONS = "the formula's other terms", "cell fractions"
+_ROLES: dict[str, Role] = {RELATED_TERMS: "related term", CELL_FRACTIONS: "cell fraction"}
+
+
+def estimable_design(
+    trait: Trait, covariates: Mapping[str, Doubles], subjects: Indices, pairs: str | None
+) -> Design:
+    """``pairs`` is what messages call the subjects."""
+    plain = replace(Design.plain(trait), subjects=subjects)
+    fewest = plain.strata_of_subjects.sum(axis=0).min()
+    if fewest < MIN_SUBJECTS:
+        raise InputError(
+            f"A class of {trait.name!r} comes from only {fewest} subject(s) of {pairs!r}, and "
+            f"at least {MIN_SUBJECTS} are needed. That column should name patients or matched "
+            "sets; give a batch or a centre as a covariate."
+        )
+    design = plain = replace(plain, correlation=float(plain.varies_within_subjects.all()))
+    for name, values in covariates.items():
+        design = design.with_covariates(values, name=name, role=_ROLES.get(name, "covariate"))
+    if covariates and (culprits := _determining(plain, covariates)):
+        names, within = examples(culprits, 20), f" within each {pairs!r}" if plain.is_paired else ""
+        subject = f"Covariates {names} together determine"
+        if len(culprits) == 1:
+            subject = f"Covariate {names} determines"
+        raise InputError(
+            f"{subject} {trait.name!r}{within}, so no effect of it can be estimated. Leave one "
+            "out of the covariates."
+        )
+    if design.df < MIN_RESIDUAL_DF:
+        raise InputError(
+            f"{design.n_samples} samples from {subjects.max() + 1} subjects leave {design.df} "
+            f"degrees of freedom after {design.covariates.shape[1]} column(s) of covariates, "
+            f"and {MIN_RESIDUAL_DF} are needed. Adjust for fewer."
+        )
+    return design
+
+
+def _determining(plain: Design, covariates: Mapping[str, Doubles]) -> list[str]:
+    """A smallest set of the covariates beside which the trait has no effect of its own."""
+
+    def determine(names: list[str]) -> bool:
+        design = plain.with_covariates(*(covariates[name] for name in names))
+        if not design.covariates.size or design.df < MIN_RESIDUAL_DF - 1:
+            return False
+        left = np.vstack([design.directions, design.residuals(plain.trait.effect_columns.T)])
+        lost = not left.any(axis=1).all()
+        return lost or plain.trait.is_determined_by(design.covariates)
+
+    needed = list(covariates)
+    if not determine(needed):
+        return []
+    if alone := [name for name in needed if determine([name])]:
+        return alone[:1]
+    for name in covariates:
+        if determine(others := [other for other in needed if other != name]):
+            needed = others
+    return needed

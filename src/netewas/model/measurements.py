@@ -1,0 +1,82 @@
+"""Features × samples as the models read them: a block of rows at a time."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from netewas.arrays import Bools, Doubles, Floats, Indices, Missing
+from netewas.runtime.blocks import spaced_rows
+
+#: This many evenly spaced features show what is typical of a matrix. They give a variance prior's
+#: degrees of freedom to about 5%, and more gave hidden factors no more power.
+N_TYPICAL_FEATURES = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """Rows that are in memory or memory-mapped."""
+
+    #: Finite everywhere. The value in a missing cell is a placeholder.
+    values: Floats
+    missing: Missing = None
+    #: For each row, a number that its variance may follow, such as the size of a gene.
+    variance_covariate: Doubles | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def storage(self) -> Floats:
+        return self.values
+
+    def read(self, rows: slice | Indices) -> Self:
+        missing, covariate = self.missing, self.variance_covariate
+        return type(self)(
+            self.values[rows],
+            None if missing is None else missing[rows],
+            None if covariate is None else covariate[rows],
+        )
+
+    def of_samples(self, samples: Indices) -> Self:
+        missing = np.packbits(self.gaps[:, samples], axis=1) if self.has_gaps else None
+        values = np.asarray(self.values).take(samples, axis=1)
+        return type(self)(values, missing, self.variance_covariate)
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.missing is not None and bool(self.missing.any())
+
+    @property
+    def gaps(self) -> Bools:
+        """Which cells are missing."""
+        if self.missing is None:
+            return np.zeros(self.shape, bool)
+        return np.unpackbits(self.missing, axis=-1, count=self.shape[-1]).view(bool)
+
+    @property
+    def gap_bytes(self) -> Missing:
+        """`gaps` as the kernels read them; None if there are none."""
+        return self.gaps.view(np.uint8) if self.has_gaps else None
+
+
+class Readable(Protocol):
+    """A matrix that gives any of its rows on request, such as an assay."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def storage(self) -> Floats:
+        """The array that the rows come from. If it is memory-mapped, large derived ones are too."""
+
+    def read(self, rows: slice | Indices) -> Measurements: ...
+
+
+def as_readable(matrix: Readable | Floats) -> Readable:
+    return Measurements(matrix) if isinstance(matrix, np.ndarray) else matrix
+
+
+def typical_rows(matrix: Readable | Floats, most: int = N_TYPICAL_FEATURES) -> Measurements:
+    return as_readable(matrix).read(spaced_rows(matrix.shape[0], most))

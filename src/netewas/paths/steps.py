@@ -1,0 +1,104 @@
+"""The steps of a search for paths that both methods share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from netewas.arrays import Indices
+from netewas.audit import Audit
+from netewas.errors import InputError
+from netewas.model.resampling.selections import Convergence
+from netewas.model.resampling.splits import half_samples
+from netewas.model.solvers.inputs import Graph
+from netewas.paths.assays import JointAssays, expression_factors, join_assays
+from netewas.paths.candidates import Candidates
+from netewas.paths.cis import CisEdges
+from netewas.paths.edge_tests import EdgeTester, EdgeTests
+from netewas.paths.gene_edges import GeneEvidence
+from netewas.paths.options import Options
+from netewas.paths.search import GeneScores, Search, SiteScores, in_parallel
+from netewas.paths.significance import TRANS_SHARES, PathTests
+from netewas.sites.analysis import StudyFit, fit_study
+from netewas.sites.options import SiteOptions
+from netewas.study.network import Network, read_network
+from netewas.study.study import Study
+
+#: A half-sample must leave this many degrees of freedom for a correlation.
+LEAST_DF = 2
+
+
+@dataclass(frozen=True)
+class PathInputs:
+    study: Study
+    options: Options
+    n_jobs: int | None
+    network: Network | None
+    graph: Graph
+    halves: list[Indices]
+    #: Each gene's expression against the trait.
+    genes: StudyFit
+    tester: EdgeTester
+    audit: Audit
+
+    @property
+    def assays(self) -> JointAssays:
+        return self.tester.assays
+
+    @cached_property
+    def cis_tests(self) -> EdgeTests:
+        return self.tester.test_cis()
+
+
+def prepare_search(study: Study, network: Any, options: Options, n_jobs: int | None) -> PathInputs:
+    expression = study.expression
+    assert expression is not None
+    audit, graph = study.audit + Audit(), Graph.empty(len(expression.ids))
+    if network is not None:
+        network = read_network(network, organism=study.organism)
+        adjacency, network_audit = network.align(expression.ids)
+        audit, graph = audit + network_audit, Graph.from_adjacency(adjacency)
+    halves = half_samples(study.design, options.n_subsamples, options.seed)
+    n_factors = expression_factors(expression, options.n_factors)
+    n_columns = study.covariates.shape[1] + (options.n_factors or 0) + (n_factors or 0)
+    half_size = min(map(len, halves), default=study.n_samples)
+    if n_columns and half_size - n_columns - 2 < LEAST_DF:
+        raise InputError(
+            f"A half-sample has {half_size} samples, too few to correlate CpGs with genes after "
+            f"the status and {n_columns} column(s) of covariates and factors. Adjust for fewer."
+        )
+    genes = fit_study(study, expression, SiteOptions(n_factors=n_factors, n_jobs=n_jobs))
+    assays, cis = (
+        join_assays(study, options.n_factors),
+        CisEdges.from_study(study, options.window, audit),
+    )
+    tester = EdgeTester.prepare(assays, cis, options, n_jobs)
+    return PathInputs(study, options, n_jobs, network, graph, halves, genes, tester, audit)
+
+
+@dataclass(frozen=True)
+class Paths:
+    """What a method finds."""
+
+    evidence: GeneEvidence
+    search: Search
+    genes: GeneScores
+    sites: SiteScores
+    #: The tests of the cis paths and of the trans paths.
+    families: list[PathTests]
+    candidates: Candidates
+    convergence: Convergence
+
+
+def complete_search(
+    inputs: PathInputs, evidence: GeneEvidence, cis: PathTests, search: Search
+) -> Paths:
+    """Score both kinds of edge, test the trans paths, and collect the paths that either gives."""
+    run, tester = in_parallel(inputs.n_jobs), inputs.tester
+    genes = search.score_genes(evidence.rank_key, evidence.q, run)
+    sites = search.score_sites(genes, run)
+    trans = PathTests.join_edges(
+        tester.test_trans(genes.tested, cis.edges), evidence, inputs.assays, TRANS_SHARES
+    )
+    candidates = Candidates.collect(genes, sites, [cis, trans], tester.cis, inputs.options)
+    convergence = genes.fits.convergence + sites.fits.convergence
+    return Paths(evidence, search, genes, sites, [cis, trans], candidates, convergence)

@@ -1,0 +1,80 @@
+"""A study's CpGs and regions: the part that an EWAS and a ranking of genes share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from netewas.arrays import Bools, Indices
+from netewas.model.design import Design
+from netewas.model.p_values import inflation, n_called
+from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
+from netewas.sites.fitting import AssayFit
+from netewas.sites.genotypes import genotype_like
+from netewas.sites.options import SiteOptions
+from netewas.sites.regions import region_table
+from netewas.sites.result import SiteFindings
+from netewas.sites.tables import site_table
+from netewas.sites.variability import VariabilityFit, deviations
+from netewas.study.assay import Assay
+from netewas.study.study import Study
+
+
+@dataclass(frozen=True)
+class StudyFit:
+    """One of a study's assays, fitted with and without its hidden factors."""
+
+    adjustment: Adjustment
+    fits: WithAndWithout[AssayFit]
+    options: SiteOptions
+
+    @property
+    def main(self) -> AssayFit:
+        return self.fits.main
+
+    def under(self, design: Design) -> AssayFit:
+        """The same test under another design."""
+        return _fit(self.main.assay, design, self.options)
+
+
+def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
+    options.require_suited(study.trait)
+    if options.test == "variability":
+        assay = deviations(assay, study.design, options.n_jobs)
+    adjustment = decide_adjustment(study, assay, options.n_factors)
+    fits = adjustment.designs.map(lambda design: _fit(assay, design, options))
+    return StudyFit(adjustment, fits, options)
+
+
+def _fit(assay: Assay, design: Design, options: SiteOptions) -> AssayFit:
+    kind = VariabilityFit if options.test == "variability" else AssayFit
+    return kind.estimate(assay, design, options.n_jobs).beyond(options.min_delta)
+
+
+@dataclass(frozen=True)
+class SiteResults:
+    #: One row for each CpG, best first, and each one's row in the assay.
+    table: pd.DataFrame
+    sites: Indices
+    dmrs: pd.DataFrame | None
+    #: For every CpG of the assay.
+    genotype_like: Bools
+    findings: SiteFindings
+
+
+def site_results(study: Study, fitted: StudyFit, among: Indices | None = None) -> SiteResults:
+    """The q-values and the regions count the CpGs ``among`` those of the study; by default all."""
+    among = np.arange(len(study.methylation.ids)) if among is None else among
+    fits, fdr = fitted.fits, fitted.options.fdr
+    genotypes = genotype_like(study.methylation, study.trait, fitted.options.n_jobs)
+    table, sites, q = site_table(study, fits, among, genotype_like=genotypes)
+    dmrs = region_table(study, fits.main, among)
+    findings = SiteFindings(
+        n_sites_called=n_called(q.main, fdr),
+        n_genotype_like_called=n_called(q.main[genotypes[among]], fdr),
+        n_regions_called=None if dmrs is None else n_called(dmrs["q_value"], fdr),
+        inflation=inflation(fits.main.associations.z[among]),
+        inflation_without_factors=inflation(fits.without_factors.associations.z[among]),
+        factors=fitted.adjustment.findings(q, fdr),
+    )
+    return SiteResults(table, sites, dmrs, genotypes, findings)

@@ -1,0 +1,82 @@
+"""Every feature of an assay against the trait, under one design."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from netewas.arrays import Doubles, Floats, Indices
+from netewas.model.associations import Associations
+from netewas.model.choice import choose_model
+from netewas.model.design import Design
+from netewas.model.fit import Fit
+from netewas.model.measurements import Measurements
+from netewas.model.regression import Regression
+from netewas.study.assay import Assay, OnInputScale
+from netewas.study.scales import FULL_METHYLATION
+
+
+@dataclass(frozen=True)
+class AssayFit:
+    """What regions, genes, pathways and paths all read."""
+
+    assay: Assay
+    model: Regression
+    fit: Fit
+    #: The test of the design's own hypothesis.
+    associations: Associations
+    n_jobs: int | None
+    #: The smallest effect, on the input's scale, that the p-values are against.
+    min_delta: float = 0.0
+
+    @classmethod
+    def estimate(cls, assay: Assay, design: Design, n_jobs: int | None) -> Self:
+        return cls.from_model(choose_model(design, assay), assay, n_jobs)
+
+    @classmethod
+    def from_model(cls, model: Regression, assay: Assay, n_jobs: int | None) -> Self:
+        fit = model.fit(assay, n_jobs)
+        return cls(assay, model, fit, fit.test(model.design.trait.hypothesis, n_jobs), n_jobs)
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    def beyond(self, min_delta: float) -> Self:
+        """Tested against effects of up to this size on the input's scale."""
+        if not min_delta:
+            return self
+        on_scale = self.on_input_scale.test(self.design.trait.hypothesis, self.n_jobs)
+        associations = self.associations.beyond(min_delta, on_scale)
+        return replace(self, associations=associations, min_delta=min_delta)
+
+    def test_combinations(self, rows: Floats, sizes: Indices) -> Associations:
+        """The same test of rows that each combine ``sizes`` features, already winsorized."""
+        combined = Measurements(rows, variance_covariate=np.log(sizes))
+        model = type(self.model).estimate(self.design, combined, winsorize=False)
+        return model.test(combined, self.n_jobs)
+
+    @cached_property
+    def on_input_scale(self) -> Fit:
+        """The same model, fitted to the values as they were given, such as beta values."""
+        if self.assay.scale == "as-given":
+            return self.fit
+        given = OnInputScale(self.assay)
+        return (
+            type(self.model).estimate(self.design, given, winsorize=False).fit(given, self.n_jobs)
+        )
+
+    @cached_property
+    def effects(self) -> dict[str, Doubles]:
+        """The columns that give each feature's effect."""
+        columns = {"effect": self.associations.effect, "se": self.associations.se}
+        if self.design.trait.likelihood == "Cox":
+            columns["hazard_ratio"] = np.exp(np.minimum(columns["effect"], 700))
+        elif full := FULL_METHYLATION.get(self.assay.scale):
+            effect, se = self.on_input_scale.estimate(self.design.trait.hypothesis)
+            columns |= {"effect_beta": effect / full, "se_beta": se / full}
+        return columns | {"df": self.associations.df}
+
+    def effect_columns(self, rows: Indices) -> dict[str, Doubles]:
+        return {name: values[rows] for name, values in self.effects.items()}

@@ -1,0 +1,245 @@
+"""Model formulas. formulaic parses them and codes their terms, but never evaluates their text.
+
+A formula may arrive in someone else's ``run.json``, and formulaic would run it as Python. So each
+factor is computed here, from column names, numbers, arithmetic and a fixed list of functions.
+"""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from netewas.errors import InputError
+
+# With these limits a formula expands to at most a few thousand terms.
+MOST_CHARACTERS, MOST_CROSSINGS = 2000, 10
+#: The most columns of a spline or a polynomial.
+MOST_DF = 20
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "I": np.positive,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "center": lambda x: x - np.mean(x),
+    "scale": lambda x: (x - np.mean(x)) / np.std(x, ddof=1),
+}
+_BASES = ("bs", "ns", "cr", "poly")
+FUNCTIONS = ("C", *_BASES, *_ELEMENTWISE)
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+}
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One variable of a formula, such as ``sex`` or ``bs(age, df=3)``."""
+
+    text: str
+    tree: ast.expr
+    #: The column behind each name in ``tree``.
+    columns: dict[str, str]
+
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.tree, ast.Name)
+
+    @property
+    def is_category(self) -> bool:
+        return isinstance(self.tree, ast.Call) and ast.unparse(self.tree.func) == "C"
+
+    @property
+    def reference(self) -> object:
+        """The level that ``C(column, Treatment(level))`` names, or None."""
+        constants = [node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant)]
+        return constants[0] if self.is_category and constants else None
+
+    def evaluate(self, numbers: Callable[[str], np.ndarray]) -> np.ndarray:
+        """Samples, or samples × columns. ``numbers`` gives a column of the sample table."""
+        try:
+            with np.errstate(all="ignore"):
+                values = self._value(self.tree, numbers)
+        except InputError:
+            raise
+        except (ArithmeticError, KeyError, TypeError, ValueError, np.linalg.LinAlgError) as error:
+            raise InputError(f"{self.text} in the formula cannot be computed: {error}") from None
+        if not np.isfinite(values).all():
+            raise InputError(
+                f"{self.text} in the formula is not a finite number in every sample, as the "
+                "logarithm of 0 is not. Change the function or the values."
+            )
+        return values
+
+    def _value(self, node: ast.expr, numbers: Callable[[str], np.ndarray]) -> Any:
+        match node:
+            case ast.Name(name):
+                return numbers(self.columns[name])
+            case ast.Constant(value):
+                return np.float64(value)  # type: ignore[arg-type]
+            case ast.UnaryOp(sign, operand):
+                return _OPERATORS[type(sign)](self._value(operand, numbers))
+            case ast.BinOp(left, sign, right):
+                return _OPERATORS[type(sign)](*(self._value(x, numbers) for x in (left, right)))
+        assert isinstance(node, ast.Call)
+        name, values = _function_name(node), self._value(node.args[0], numbers)
+        arguments = [ast.literal_eval(argument) for argument in node.args[1:]]
+        options = {str(option.arg): ast.literal_eval(option.value) for option in node.keywords}
+        if name in _BASES:
+            return _basis(name, values, *arguments, **options)
+        if arguments or options:
+            raise ValueError(f"{name} takes one argument.")
+        return _ELEMENTWISE[name](values)
+
+
+def _basis(name: str, x: np.ndarray, df: int | None = None, **options: Any) -> np.ndarray:
+    from formulaic.transforms import TRANSFORMS
+
+    if name == "poly":
+        df = options.pop("degree", df or 1)
+    if max(df or 0, options.get("degree", 0), len(options.get("knots", ()))) > MOST_DF:
+        raise ValueError(f"it may have at most {MOST_DF} columns.")
+    if name == "poly":
+        return np.array(TRANSFORMS["poly"](x, df, **options), np.float64)
+    if name == "ns":
+        name, options = "cr", options | {"constraints": "center"}
+    columns = TRANSFORMS[name](x, df=df, **options)
+    first = int(name == "bs")  # its first column follows from the intercept
+    return np.column_stack([columns[key] for key in columns if int(key) >= first])
+
+
+def _function_name(call: ast.Call) -> str:
+    return ast.unparse(call.func).removeprefix("np.")
+
+
+def _parse_factor(text: str, is_name: bool) -> Factor:
+    if is_name:
+        return Factor(text, ast.Name("column"), {"column": text})
+    quoted: dict[str, str] = {}
+
+    def placeholder(found: re.Match[str]) -> str:
+        quoted[name := f"_quoted_{len(quoted)}"] = found[1]
+        return name
+
+    tree = ast.parse(re.sub("`([^`]*)`", placeholder, text), mode="eval").body
+    names = _names_in(tree, text, outermost=True)
+    if not names:
+        raise InputError(f"{text} in the formula names no column of the sample table.")
+    return Factor(text, tree, {name: quoted.get(name, name) for name in names})
+
+
+def _names_in(node: ast.expr, text: str, *, outermost: bool = False) -> list[str]:
+    """The names of columns below ``node``. Refuses whatever `Factor.evaluate` would not compute."""
+    match node:
+        case ast.Name(name):
+            return [name]
+        case ast.Constant(int() | float()):
+            return []
+        case ast.UnaryOp(ast.USub(), operand):
+            return _names_in(operand, text)
+        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+            return _names_in(left, text) + _names_in(right, text)
+        case ast.Call(ast.Name("C"), [ast.Name(name), *coding], []) if outermost:
+            if re.fullmatch(r"(Treatment\((reference=)?('[^']*'|[\d.]+)\))?", _unparsed(coding)):
+                return [name]
+        case ast.Call(_, [first, *_]) if _function_name(node) in FUNCTIONS[1:]:
+            settings = [*node.args[1:], *(option.value for option in node.keywords)]
+            if re.fullmatch(r"([-\d.,\[\]() ]|True|False)*", _unparsed(settings)):
+                return _names_in(first, text)
+    raise InputError(
+        f"The formula cannot hold {text}. It may have column names, numbers, arithmetic and the "
+        f"functions {', '.join(FUNCTIONS)}. Write a column's name in backticks if it has spaces or "
+        "signs, and a reference level as C(column, Treatment('level'))."
+    )
+
+
+def _unparsed(nodes: list[ast.expr]) -> str:
+    return ",".join(map(ast.unparse, nodes))
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The terms of a formula, each a product of factors. The intercept is always in the model."""
+
+    terms: list[tuple[Factor, ...]]
+
+    @property
+    def factors(self) -> dict[str, Factor]:
+        return {factor.text: factor for term in self.terms for factor in term}
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(c for f in self.factors.values() for c in f.columns.values()))
+
+    def matrix(self, values: dict[str, Any], *, all_levels: bool) -> dict[int, pd.DataFrame]:
+        """Each term's columns, from each factor's ``values``.
+
+        A category has an indicator for each level but its first or, with ``all_levels``, for each.
+        """
+        from formulaic import SimpleFormula
+        from formulaic.parser import types
+
+        # As looked-up names, the factors' texts are never evaluated.
+        terms = [
+            types.Term([types.Factor(f.text, eval_method="lookup") for f in term])
+            for term in self.terms
+        ]
+        intercept = types.Term([types.Factor("1", eval_method="literal")])
+        n_samples = len(next(iter(values.values())))
+        context = {
+            text: dict(enumerate(own.T, 1)) if own.ndim > 1 else own for text, own in values.items()
+        }
+        coded = SimpleFormula([intercept, *terms]).get_model_matrix(
+            pd.DataFrame(index=range(n_samples)), context=context, ensure_full_rank=not all_levels
+        )
+        places = coded.model_spec.term_indices
+        return {number: coded.iloc[:, places[term]] for number, term in enumerate(terms)}
+
+
+def parse_formula(text: Any, option: str = "formula") -> Formula:
+    """``option`` is what messages call the text."""
+    import formulaic
+    from formulaic.parser.algos import tokenize
+
+    if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
+        raise InputError(f"{option} must be text of at most {MOST_CHARACTERS:,} characters.")
+    try:
+        signs = "".join(t.token for t in tokenize(text) if t.kind and t.kind.value == "operator")
+        if "**" in signs or "^" in signs or sum(map(signs.count, "*:/")) > MOST_CROSSINGS:
+            raise InputError(
+                f"{option} may cross its factors at most {MOST_CROSSINGS} times, with * or :, and "
+                "cannot hold a power of terms. Write the square of a column as I(age ** 2)."
+            )
+        parsed = formulaic.Formula(text)
+        if not isinstance(parsed, formulaic.SimpleFormula):
+            raise InputError(
+                f"{option} must be the right side of a model only, such as 'status + age'; got "
+                f"{text!r}. Methylation is the response, and repeated samples are given as pairs."
+            )
+        terms = [
+            tuple(
+                _parse_factor(factor.expr, factor.eval_method.value == "lookup")
+                for factor in term.factors
+                if factor.eval_method.value != "literal"
+            )
+            for term in parsed
+        ]
+    except InputError:
+        raise
+    except Exception as error:  # formulaic raises errors of many kinds for malformed text
+        cause = re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()[:1]
+        raise InputError(f"{option} {text!r} cannot be read. {''.join(cause)}") from None
+    if not (terms := [term for term in terms if term]):
+        raise InputError(f"{option} {text!r} has no term. Name a column of the sample table.")
+    return Formula(terms)

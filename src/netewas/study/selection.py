@@ -1,0 +1,97 @@
+"""Which of a dataset's samples and features a study keeps, and why it leaves the others out."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from netewas.arrays import Bools, Indices
+from netewas.audit import Audit, examples
+from netewas.errors import InputError
+from netewas.model.trait import Trait
+from netewas.runtime.blocks import row_blocks
+from netewas.study.assay import Assay
+
+#: What the audit calls each assay's features.
+COUNTED_AS = {"methylation": "CpGs", "expression": "expression genes"}
+# A feature that differs among a study's first few samples needs no look at the others.
+N_FIRST_SAMPLES = 4
+
+
+def count_dropped(audit: Audit, what: str, dropped: Mapping[str, int]) -> None:
+    """Add to the audit's count of what was left out."""
+    before = audit.counts[what]
+    audit.count(what, before.given, Counter(before.dropped) + Counter(dropped))
+
+
+class KeptSamples:
+    """A sample table from which rows are dropped, each with its reason in the audit."""
+
+    def __init__(self, table: pd.DataFrame, audit: Audit) -> None:
+        self.table, self.audit = table, audit
+
+    def keep(self, wanted: Bools, reason_for_others: str) -> None:
+        if not wanted.all():
+            lost = self.table.index[~wanted]
+            count_dropped(self.audit, "samples", {reason_for_others: len(lost)})
+            self.audit.note(f"Samples left out, {reason_for_others}: {examples(lost, 10)}.")
+            self.table = self.table[wanted]
+        if not len(self.table):
+            raise InputError(f"No sample is left. {self.reasons}")
+
+    @property
+    def reasons(self) -> str:
+        """A sentence on the samples that were left out, if any were."""
+        dropped = self.audit.counts["samples"].dropped
+        reasons = ", ".join(f"{n} {reason}" for reason, n in dropped.items())
+        return f"Samples left out: {reasons}." if reasons else ""
+
+
+def missing_reason(max_missing: float) -> str:
+    return f"missing in over {max_missing:.0%} of a class"
+
+
+def require_features(n_kept: int, name: str, dropped: Mapping[str, int]) -> None:
+    if not n_kept:
+        reasons = " and ".join(f"{n:,} are {why}" for why, n in dropped.items() if n)
+        raise InputError(
+            f"No feature of {name} is left: {reasons}. Check the values, or raise max_missing."
+        )
+
+
+def testable_features(
+    assay: Assay, name: str, trait: Trait, max_missing: float, audit: Audit
+) -> Bools:
+    """Those that vary in the assay's samples, and have enough values in each stratum."""
+    classes = [trait.strata == stratum for stratum in np.unique(trait.strata)]
+    n_missing = np.array([assay.count_missing(members) for members in classes])
+    share = (n_missing.T / np.sum(classes, axis=1)).max(axis=1)
+    sparse = (share > max_missing) | (share == 1)
+    constant = _constant(assay) & ~sparse
+    kept = ~(sparse | constant)
+    dropped = {missing_reason(max_missing): int(sparse.sum()), "constant": int(constant.sum())}
+    require_features(int(kept.sum()), f"the {name}", dropped)
+    count_dropped(audit, COUNTED_AS[name], dropped)
+    if n_gaps := int(n_missing[:, kept].sum()):
+        audit.note(
+            f"{n_gaps:,} missing values of the {name} are left out of the tests, "
+            "and filled in for the penalized fits."
+        )
+    return kept
+
+
+def _constant(assay: Assay) -> Bools:
+    """Which features have one value in the assay's samples. None has in all of the dataset's."""
+    constant = np.full(len(assay.ids), assay.samples is not None)
+    if assay.samples is None:
+        return constant
+    for some in (replace(assay, samples=assay.samples[:N_FIRST_SAMPLES]), assay):
+        suspects: Indices = np.flatnonzero(constant)
+        for rows in row_blocks(len(suspects), assay.stored.shape[1]):
+            everything = len(suspects) == len(constant)
+            block = some.read(rows if everything else suspects[rows])
+            cells = np.where(block.gaps, np.nan, block.values)
+            constant[suspects[rows]] = ~(np.fmin.reduce(cells, 1) < np.fmax.reduce(cells, 1))
+    return constant
