@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from netewas.errors import InputError
-from netewas.results.effects import TERM, EffectTerms
+from netewas.model.term import Term
+from netewas.results.effects import EffectTerms
 from netewas.results.result import Result
 from netewas.results.tables import has_values
 from netewas.study.study import Study
@@ -47,7 +48,7 @@ def finding_colours(rows: pd.DataFrame, fdr: float, terms: EffectTerms) -> pd.Se
 def finding_entries(colours: pd.Series, fdr: float, terms: EffectTerms) -> dict[str, Line2D]:
     """A legend's entries for those of the `finding_colours` that occur."""
     up, down = (text[0].upper() + text[1:] for text in map(terms.direction, (True, False)))
-    unsigned = "Associated" if terms.study.kind == TERM else "Differs between groups"
+    unsigned = "Associated" if terms.study.kind == Term.kind else "Differs between groups"
     labels = {
         UP: up,
         DOWN: down,

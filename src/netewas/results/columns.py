@@ -1,7 +1,8 @@
 """The headings and meanings of the columns that many tables have."""
 
+from netewas.model.term import Term
 from netewas.report.sections import Columns
-from netewas.results.effects import TERM, EffectTerms
+from netewas.results.effects import EffectTerms
 
 RANK = {"rank": ("Rank", "The place in this table, from 1.")}
 TESTS = {
@@ -21,7 +22,7 @@ def effects(terms: EffectTerms, where: str = "") -> Columns:
     chosen = (
         "" if terms.is_signed else " It ignores that the two groups were chosen as the extremes."
     )
-    if terms.study.kind == TERM:
+    if terms.study.kind == Term.kind:
         chosen = chosen.replace("groups", "samples")
     return {
         "effect": (terms.name, adjusted),
