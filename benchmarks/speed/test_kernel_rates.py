@@ -28,7 +28,7 @@ def test_rate(benchmark, network, report, kernel):
     samples, n_edges = np.arange(N_SAMPLES), len(graph.indices) // 2
     outcome = Outcome.from_design(Design.plain(TwoClasses("y", samples % 2 == 0)))
     source = rng.standard_normal((len(graph.scale), N_SAMPLES), np.float32)
-    features = Features.of(source, samples)
+    features = Features.centred(source, samples)
     rows, labels = features.rows, outcome.response.astype(np.float32)
     unit, table = rows / np.float32(N_SAMPLES**0.5), rows[:, : _prior.N_FOLDS].copy()
     weights, z = graph.weights.astype(np.float32), rows[:, 0].copy()
@@ -38,7 +38,7 @@ def test_rate(benchmark, network, report, kernel):
 
     # Each kernel with the bytes that it must touch, or the operations that it must do.
     call, work, measure = {
-        "standardize": (lambda: Features.of(source, samples).rows, 2 * rows.nbytes, "B"),
+        "standardize": (lambda: Features.centred(source, samples).rows, 2 * rows.nbytes, "B"),
         "edges": (
             lambda: _prior.condition_on_folds(unit, z, graph.indptr, graph.indices)[0],
             n_edges * rows[0].nbytes,

@@ -75,7 +75,7 @@ def test_other_losses_against_glmnet(benchmark, genes, glmnet, report, family, a
 
     def path():
         outcome = Outcome.from_design(Design.plain(trait))
-        prepared = Features.of(x.T, outcome.samples), outcome, Graph.from_adjacency(adjacency)
+        prepared = Features.centred(x.T, outcome.samples), outcome, Graph.from_adjacency(adjacency)
         return fit_network(*prepared, alpha=alpha, lambdas=SHARES, relative=True, signs=signs)
 
     assert benchmark.pedantic(path, rounds=15).violation.max() <= ACCURACY
@@ -92,7 +92,7 @@ def test_growth_with_the_samples(shrink, report, family):
 
         def path():
             outcome = Outcome.from_design(Design.plain(trait))
-            prepared = Features.of(x, outcome.samples), outcome
+            prepared = Features.centred(x, outcome.samples), outcome
             options = {"lambdas": SHARES, "relative": True, "signs": estimate_signs(*prepared)}
             assert fit_network(*prepared, Graph.empty(len(x)), alpha=0.1, **options).converged.all()
 

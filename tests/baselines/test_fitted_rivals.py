@@ -28,7 +28,7 @@ def by_id(table, column):
 def test_group_lasso_is_as_good_as_cvxpy(make_study, design):
     study = make_study([4, 1, 7, 2, 30, 3], design=design, effect=1.5)
     outcome, offsets = Outcome.from_design(study.design), GeneLayout.from_study(study).offsets
-    rows = Features.of(study.methylation.values, outcome.samples, outcome.matched_sets).rows
+    rows = Features.centred(study.methylation.values, outcome.samples, outcome.matched_sets).rows
     path = group_lasso_path(rows, offsets, outcome, np.array([1.001, 0.95, 0.3, 0.05]), tol=1e-3)
     assert path.converged.all()
     assert path.selected.sum(axis=1)[0] == 0 < path.selected.sum(axis=1)[1]
@@ -54,7 +54,7 @@ def test_group_lasso_meets_its_optimality_conditions(make_study, seed):
     sizes = np.random.default_rng(seed).integers(1, 15, 150)
     study = make_study(sizes, n=50, design="covariate", effect=1, seed=seed)
     outcome, offsets = Outcome.from_design(study.design), GeneLayout.from_study(study).offsets
-    rows = Features.of(study.methylation.values, outcome.samples).rows
+    rows = Features.centred(study.methylation.values, outcome.samples).rows
     path, x = group_lasso_path(rows, offsets, outcome, PENALTY_SHARES), rows[:, :50].astype(float)
     for lam, coef, fixed in zip(path.lambdas, path.coef, path.fixed_coef, strict=True):
         descent = x @ (study.status - special.expit(coef @ x + outcome.fixed @ fixed)) / 50

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 from netewas._kernels import _prior
 from netewas.genes.prior import cross_fitted
-from netewas.genes.prior.evidence import Z_OF_LEVEL, Evidence, TwoGroups, levels_of
+from netewas.genes.prior.evidence import Z_OF_LEVEL, TwoGroups, levels_of, weigh_evidence
 from netewas.model.solvers.inputs import Graph
 from netewas.runtime.blocks import padded
 
@@ -26,7 +26,7 @@ def test_a_genes_p_value_is_the_winners_after_sidaks_correction():
     rng = np.random.default_rng(0)
     sizes = rng.integers(2, 200, 500)
     z = rng.normal(size=(2, 500)) * [[2], [1.5]]
-    evidence = Evidence.of(z, sizes)
+    evidence = weigh_evidence(z, sizes)
     p = 2 * stats.norm.sf(np.abs(z))
     assert evidence.broad_share == 0.8
     expected = np.minimum(1 - (1 - p[0]) ** 1.25, 1 - (1 - p[1]) ** (5 * sizes))
@@ -37,14 +37,14 @@ def test_a_genes_p_value_is_the_winners_after_sidaks_correction():
 def test_the_level_goes_to_single_cpgs_when_the_effects_lie_there():
     rng = np.random.default_rng(1)
     z = np.array([rng.normal(size=3000), np.abs(rng.normal(size=(3000, 8))).max(axis=1)])
-    assert Evidence.of(z, np.full(3000, 8)).broad_share == 0.8
+    assert weigh_evidence(z, np.full(3000, 8)).broad_share == 0.8
     z[1, :40] = rng.normal(4.2, 1, 40)
-    assert Evidence.of(z, np.full(3000, 8)).broad_share == 0.2
+    assert weigh_evidence(z, np.full(3000, 8)).broad_share == 0.2
 
 
 def test_bayes_factors_rise_with_evidence_beyond_any_table():
     z = np.tile(np.linspace(0.01, 90, 500), (2, 1))
-    assert (np.diff(Evidence.of(z, np.ones(500, int)).log_bayes_factors()) > 0).all()
+    assert (np.diff(weigh_evidence(z, np.ones(500, int)).log_bayes_factors()) > 0).all()
 
 
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.8])

@@ -14,7 +14,11 @@ from netewas.model.design import Design
 from netewas.model.estimability import estimable_design
 from netewas.model.factors import estimate_factors
 from netewas.model.measurements import Measurements
-from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.resampling.selections import (
+    Convergence,
+    Selection,
+    count_selections,
+)
 from netewas.model.solvers.inputs import Graph
 from netewas.model.trait import TwoClasses
 from netewas.paths import cross_validation, screen_sites, screening
@@ -56,7 +60,9 @@ def test_counts_equal_a_tally(monkeypatch):
     monkeypatch.setattr("netewas.model.resampling.selections.PENDING_SELECTIONS", 20)
     rng = np.random.default_rng(0)
     picks = [rng.permutation(30)[: rng.integers(12)] for _ in range(25)]
-    counts = SelectionCounts.of(Selection(pick, Convergence.of([len(pick) > 3])) for pick in picks)
+    counts = count_selections(
+        Selection(pick, Convergence.from_flags([len(pick) > 3])) for pick in picks
+    )
     assert counts.dense(30).tolist() == np.bincount(np.concatenate(picks), minlength=30).tolist()
     assert counts.convergence.n_unconverged == sum(len(pick) <= 3 for pick in picks) > 0
 

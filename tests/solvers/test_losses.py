@@ -34,7 +34,7 @@ def prepare(X, y, covariates=None, samples=None, dtype=np.float64):
     outcome = Outcome.from_design(
         design if covariates is None else design.with_covariates(covariates), samples
     )
-    return Features.of(X.T, outcome.samples, outcome.matched_sets, dtype=dtype), outcome
+    return Features.centred(X.T, outcome.samples, outcome.matched_sets, dtype=dtype), outcome
 
 
 def problem(seed, kind, n=60, p=30, correlation=0.3, n_times=None):

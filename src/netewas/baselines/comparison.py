@@ -21,7 +21,11 @@ from netewas.model.linear import LinearModel
 from netewas.model.outcome import regression_name
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg
 from netewas.model.regression import Regression
-from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.resampling.selections import (
+    Convergence,
+    Selection,
+    count_selections,
+)
 from netewas.model.resampling.splits import half_samples
 from netewas.paths.result import PathFindings
 from netewas.results.run import RunRecord
@@ -131,7 +135,7 @@ class Comparison:
         self.settings |= {"n_subsamples": n_subsamples, "seed": seed, "model": model}
         halves = half_samples(self.design, n_subsamples, seed)
         fits = run_tasks(select, shared, halves, n_jobs=self.n_jobs, description="Subsamples")
-        counts = SelectionCounts.of(fits)
+        counts = count_selections(fits)
         self.convergence += counts.convergence
         return counts.shares(counts.dense(n_candidates))
 

@@ -59,9 +59,9 @@ def group_lasso(
 def _select_genes(shared: tuple[Singles, Design, Indices], half: Indices) -> Selection:
     values, design, offsets = shared
     outcome = Outcome.from_design(design, half)
-    features = Features.of(values, outcome.samples, outcome.matched_sets)
+    features = Features.centred(values, outcome.samples, outcome.matched_sets)
     path = group_lasso_path(features.rows, offsets, outcome, PENALTY_SHARES)
-    return Selection(np.flatnonzero(path.selected), Convergence.of(path.converged))
+    return Selection(np.flatnonzero(path.selected), Convergence.from_flags(path.converged))
 
 
 def pclogit(
@@ -136,6 +136,6 @@ def links_within_genes(layout: GeneLayout, n_sites: int, graph: str) -> sparse.c
 def _select_sites(shared: tuple[Singles, Design, Graph, float], half: Indices) -> Selection:
     values, design, graph, alpha = shared
     outcome = Outcome.from_design(design, half)
-    features = Features.of(values, outcome.samples, outcome.matched_sets)
+    features = Features.centred(values, outcome.samples, outcome.matched_sets)
     fit = fit_network(features, outcome, graph, alpha=alpha, lambdas=PENALTY_SHARES, relative=True)
-    return Selection(np.flatnonzero(fit.coef.toarray()), Convergence.of(fit.converged))
+    return Selection(np.flatnonzero(fit.coef.toarray()), Convergence.from_flags(fit.converged))

@@ -162,14 +162,16 @@ def _select(problem: _Problem, half: Indices) -> Selection:
     both = np.zeros_like(sites)
     if sites.any():
         outcome = Outcome.from_design(problem.design, half)
-        features = Features.of(problem.methylation[sites], outcome.samples, outcome.matched_sets)
+        features = Features.centred(
+            problem.methylation[sites], outcome.samples, outcome.matched_sets
+        )
         shares = np.geomspace(1, LOGISTIC_SHARE, 4)[1:]
         fit = fit_network(
             features, outcome, Graph.empty(sites.sum()), alpha=1, lambdas=shares, relative=True
         )
         both[sites] = fit.coef.toarray()[-1] != 0
         converged.append(fit.converged[-1])
-    return Selection(np.flatnonzero(np.r_[both, sites, genes]), Convergence.of(converged))
+    return Selection(np.flatnonzero(np.r_[both, sites, genes]), Convergence.from_flags(converged))
 
 
 def _unit(vector: np.ndarray) -> Singles:

@@ -1,7 +1,6 @@
 """The default ranking: each gene's own evidence, with a prior that is learned from the study."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from netewas.genes.fitting import GeneFit
 from netewas.genes.layout import Block
 from netewas.genes.ordering import Ordering, RankingInputs
 from netewas.genes.prior.evidence import Z_OF_LEVEL, levels_of, log_multipliers
-from netewas.genes.prior.learning import GenePrior
+from netewas.genes.prior.learning import GenePrior, fit_prior
 from netewas.genes.scan import scan
 from netewas.genes.selection import Grid, Stability, select_in_halves
 from netewas.model.design import Design
@@ -53,8 +52,8 @@ def _learn_prior(data: GeneFit, inputs: RankingInputs) -> GenePrior:
     for block in row_blocks(len(single), tested.shape[1]):
         tested[single[block]] = data.residuals(data.top_sites[leaders[single[block]]])
     graph = data.loci.merge(inputs.graph)
-    covariates: dict[str, Any] = {} if scores is None else {"gene scores": [scores[leaders]]}
-    return GenePrior.of(data.design, components, tested, evidence, graph, covariates, inputs.seed)
+    scores = None if scores is None else scores[leaders]
+    return fit_prior(data.design, components, tested, evidence, graph, scores, inputs.seed)
 
 
 def _stability(data: GeneFit, prior: GenePrior, inputs: RankingInputs) -> Stability:

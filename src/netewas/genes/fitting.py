@@ -8,7 +8,7 @@ from netewas.arrays import Doubles, Indices, Singles
 from netewas.genes.components import gene_components
 from netewas.genes.layout import GeneLayout
 from netewas.genes.loci import Loci
-from netewas.genes.prior.evidence import Evidence
+from netewas.genes.prior.evidence import Evidence, weigh_evidence
 from netewas.model.design import Design
 from netewas.model.p_values import SMALLEST_P
 from netewas.sites.fitting import AssayFit
@@ -57,11 +57,11 @@ def fit_genes(sites: AssayFit, layout: GeneLayout, *, standardize: bool) -> Gene
     )
     top = layout.best_sites(np.abs(site_z))
     if sites.min_delta:
-        evidence = Evidence.of_best_sites(site_z[top], layout.sizes)
+        evidence = Evidence.from_best_sites(site_z[top], layout.sizes)
     else:
         component_z = sites.test_combinations(components, layout.sizes).z
         # A lone CpG is its own component.
         z = np.array([np.where(layout.sizes > 1, component_z, site_z[top]), site_z[top]])
-        evidence = Evidence.of(z, layout.sizes)
+        evidence = weigh_evidence(z, layout.sizes)
     loci = Loci.by_top_site(top, evidence.log_p())
     return GeneFit(sites, layout, standardize, components, top, evidence, loci)

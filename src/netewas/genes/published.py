@@ -63,7 +63,7 @@ def _fit_half(shared: _Shared, samples: Indices) -> Selection:
             shared.reducer, rows, shared.blocks, shared.design, outcome
         )
         columns = np.arange(len(samples))
-    features = Features.of(
+    features = Features.centred(
         rows, columns, outcome.matched_sets, unit_variance=shared.reducer != "pc"
     )
     signs = estimate_signs(features, outcome)

@@ -31,7 +31,7 @@ def supervised_features(
     )
     for block in blocks:
         checkpoint()
-        cpgs = Features.of(design.residuals(values, block.sites.ravel()), outcome.samples)
+        cpgs = Features.centred(design.residuals(values, block.sites.ravel()), outcome.samples)
         rows = cpgs.rows.reshape(*block.sites.shape, -1)
         scales = cpgs.scales.astype(np.float32).reshape(block.sites.shape)
         if reducer == "pls":

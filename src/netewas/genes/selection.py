@@ -11,7 +11,11 @@ from netewas.arrays import Doubles, Indices
 from netewas.genes.result import StabilityFindings
 from netewas.model.outcome import Outcome
 from netewas.model.resampling import bounds
-from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.resampling.selections import (
+    Convergence,
+    Selection,
+    count_selections,
+)
 from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.solvers.network_fit import fit_network
 from netewas.runtime.parallel import run_tasks
@@ -57,7 +61,7 @@ class Grid:
             reached = np.maximum.accumulate(np.diff(fit.offsets))
             steps = np.minimum(np.searchsorted(reached, self.sizes), len(reached) - 1)
             selected += [fit.support(step) for step in steps]
-            convergence += Convergence.of(fit.converged)
+            convergence += Convergence.from_flags(fit.converged)
         selected.append(np.unique(np.concatenate(selected)))
         numbers = [genes + place * self.n_genes for place, genes in enumerate(selected)]
         return Selection(np.concatenate(numbers), convergence)
@@ -122,7 +126,7 @@ def select_in_halves(
         # A half-sample's features in single precision, and as much again while they are made.
         task_bytes=4 * grid.n_genes * n_samples,
     )
-    counts, shape = SelectionCounts.of(fits), (len(grid.alphas), len(grid.sizes), grid.n_genes)
+    counts, shape = count_selections(fits), (len(grid.alphas), len(grid.sizes), grid.n_genes)
     shares = counts.shares(counts.dense(int(np.prod(shape)) + grid.n_genes))
     by_fit, anywhere = np.split(shares, [-grid.n_genes])
     return Stability(grid, by_fit.reshape(shape), len(halves), anywhere.sum(), counts.convergence)

@@ -67,7 +67,7 @@ def _tune_sites(
 
 
 def _converged(found: list[_Errors]) -> Convergence:
-    return Convergence.of(flag for fold in found for flag in fold.converged)
+    return Convergence.from_flags(flag for fold in found for flag in fold.converged)
 
 
 def _deviances(model: GeneModel, task: tuple[Split, Doubles]) -> _Errors:

@@ -7,7 +7,7 @@ import numpy as np
 
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.genes.prior.evidence import Evidence
-from netewas.genes.prior.learning import GenePrior
+from netewas.genes.prior.learning import GenePrior, fit_prior
 from netewas.model.associations import Associations
 from netewas.model.choice import choose_model
 from netewas.model.design import Design
@@ -66,8 +66,8 @@ def evidence_with_prior(fitted: StudyFit, graph: Graph, seed: int) -> GeneEviden
     """Each gene's test, with the prior of a gene ranking."""
     main = fitted.main
     values, genes = main.assay.values, np.arange(len(main.assay.ids))
-    own = Evidence.of_best_sites(main.associations.z, np.ones_like(genes))
-    prior = GenePrior.of(fitted.adjustment.designs.main, values, values, own, graph, {}, seed)
+    own = Evidence.from_best_sites(main.associations.z, np.ones_like(genes))
+    prior = fit_prior(fitted.adjustment.designs.main, values, values, own, graph, None, seed)
     q = fitted.fits.map(
         lambda fit: benjamini_hochberg(
             fit.associations.p_value, prior.weights if fit is main else None
@@ -106,13 +106,13 @@ class GeneModel:
             features, outcome, None if self.threshold is None else self.threshold * APPROACH
         )
         return Selection(
-            fit.support(-1), Convergence.of(fit.converged[-1:]), float(fit.lambdas[-1])
+            fit.support(-1), Convergence.from_flags(fit.converged[-1:]), float(fit.lambdas[-1])
         )
 
     def features(self, outcome: Outcome) -> Features:
         checkpoint()
         samples = outcome.samples if self.order is None else self.order[outcome.samples]
-        return Features.of(self.expression, samples, outcome.matched_sets)
+        return Features.centred(self.expression, samples, outcome.matched_sets)
 
     def fit(self, features: Features, outcome: Outcome, thresholds: Doubles | None) -> NetworkFit:
         """The path along ``thresholds``, or without them the path down to the target size."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from netewas.arrays import Doubles, Indices
 from netewas.model.p_values import normal_log_p
-from netewas.model.resampling.selections import Convergence, SelectionCounts
+from netewas.model.resampling.selections import Convergence, SelectionCounts, count_selections
 from netewas.model.resampling.splits import permutation
 from netewas.paths.gene_edges import GeneModel
 from netewas.paths.options import Options
@@ -80,7 +80,7 @@ class Search(ABC):
 
     def score_genes(self, rank_key: Doubles, q: Doubles, run: Runner) -> GeneScores:
         model = self.model_of_genes(q)
-        fits = SelectionCounts.of(run(GeneModel.select, model, self.halves, "Gene → status"))
+        fits = count_selections(run(GeneModel.select, model, self.halves, "Gene → status"))
         counts = fits.dense(len(q))
         frequent = fits.shares(counts) >= LEADING_SCORE
         order = np.lexsort((rank_key, -counts * frequent))
@@ -96,7 +96,7 @@ class Search(ABC):
         model, modelled = self.model_of_sites(genes)
         if order is not None:
             model = replace(model, genes=model.genes[:, order])
-        fits = SelectionCounts.of(run(SiteModel.select, model, self.halves, "CpG → gene"))
+        fits = count_selections(run(SiteModel.select, model, self.halves, "CpG → gene"))
         sites, columns = np.divmod(fits.candidates, len(modelled))
         return SiteScores(fits, sites, modelled[columns], fits.counts, len(modelled))
 

@@ -63,7 +63,9 @@ class SiteModel:
             threshold, converged = self._reach_size(fit, self.size, highest, lowest)
         rows, genes = fit.pattern.locate(fit.entries)
         edges = sites[rows] * len(self.genes) + genes
-        return Selection(edges, Convergence.of([converged]), float(threshold * len(samples)))
+        return Selection(
+            edges, Convergence.from_flags([converged]), float(threshold * len(samples))
+        )
 
     def start(self, half: Design) -> tuple[RowSweeps, Indices, Floats]:
         """An empty fit on the screened sites, those sites, and their sizes of correlation."""
@@ -77,7 +79,7 @@ class SiteModel:
         edges = np.union1d(kept * len(genes) + np.arange(len(kept))[:, None], self.cis_edges)
         sites, rows = np.unique(edges // len(genes), return_inverse=True)
         columns, x = edges % len(genes), half.standardized(self.methylation, sites)[0]
-        fit = RowSweeps(x, genes, Pattern.of(rows, columns, len(sites), len(genes)))
+        fit = RowSweeps(x, genes, Pattern.from_pairs(rows, columns, len(sites), len(genes)))
         return fit, sites, np.abs(pair_products(x, genes, rows, columns))
 
     def solve(self, fit: RowSweeps, threshold: float, row_share: float) -> bool:

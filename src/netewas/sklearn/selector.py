@@ -23,7 +23,11 @@ from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
 from netewas.model.resampling.bounds import meinshausen_buehlmann
-from netewas.model.resampling.selections import Convergence, Selection, SelectionCounts
+from netewas.model.resampling.selections import (
+    Convergence,
+    Selection,
+    count_selections,
+)
 from netewas.model.resampling.splits import half_samples
 from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.solvers.network_fit import estimate_signs, fit_network
@@ -102,7 +106,7 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         )
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         halves = half_samples(problem.design, check_n_subsamples(self.n_subsamples), seed)
-        counts = SelectionCounts.of(
+        counts = count_selections(
             run_tasks(
                 _Problem.select, problem, halves, n_jobs=self.n_jobs, description="Subsamples"
             )
@@ -133,7 +137,7 @@ class _Problem:
 
     def select(self, half: Indices) -> Selection:
         outcome = Outcome.from_design(self.design, half)
-        features = Features.of(self.rows, outcome.samples, dtype=np.float64)
+        features = Features.centred(self.rows, outcome.samples, dtype=np.float64)
         fit = fit_network(
             features,
             outcome,
@@ -144,4 +148,4 @@ class _Problem:
             signs=estimate_signs(features, outcome) if len(self.graph.indices) else None,
             max_selected=self.n_selected,
         )
-        return Selection(fit.support(-1), Convergence.of(fit.converged[-1:]))
+        return Selection(fit.support(-1), Convergence.from_flags(fit.converged[-1:]))

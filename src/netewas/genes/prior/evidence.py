@@ -116,21 +116,14 @@ class Evidence:
     broad_share: float
 
     @classmethod
-    def of(cls, z: Floats, sizes: Indices) -> Self:
-        """``z`` is 2 × genes: the component's statistic and the best CpG's."""
-        usual, other = (cls._at_share(z, sizes, share) for share in BROAD_SHARES)
-        gain = other.groups.log_likelihood - usual.groups.log_likelihood
-        return other if gain > SWITCH_COST else usual
-
-    @classmethod
-    def of_best_sites(cls, z: Floats, sizes: Indices) -> Self:
+    def from_best_sites(cls, z: Floats, sizes: Indices) -> Self:
         """From each gene's best CpG alone, without its component."""
         costs = np.log(sizes, dtype=np.float32)
         levels = levels_of(z, costs)
         return cls(np.ones(len(z), bool), z, costs, levels, TwoGroups.fit(levels), 0.0)
 
     @classmethod
-    def _at_share(cls, z: Floats, sizes: Indices, broad_share: float) -> Self:
+    def at_share(cls, z: Floats, sizes: Indices, broad_share: float) -> Self:
         costs = log_multipliers(sizes, broad_share)
         levels = levels_of(z, costs)
         single = (levels[1] > levels[0]) & (sizes > 1)
@@ -155,3 +148,10 @@ class Evidence:
         z = z_of_log_p(self.log_p()) + shifts
         beyond = MEANS[-1] * np.maximum(z - Z_OF_LEVEL[-1], 0) + np.minimum(z, 0)
         return np.interp(z, Z_OF_LEVEL, self.groups.log_bayes_factors) + beyond
+
+
+def weigh_evidence(z: Floats, sizes: Indices) -> Evidence:
+    """``z`` is 2 × genes: the component's statistic and the best CpG's."""
+    usual, other = (Evidence.at_share(z, sizes, share) for share in BROAD_SHARES)
+    gain = other.groups.log_likelihood - usual.groups.log_likelihood
+    return other if gain > SWITCH_COST else usual

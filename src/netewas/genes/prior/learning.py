@@ -1,8 +1,6 @@
 """A prior for genes: weights for their q-values, and a score for their ranks."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy import special
@@ -11,7 +9,7 @@ from netewas.arrays import Doubles, Floats, Indices
 from netewas.genes.prior.cross_fitted import NetworkPrior, network_prior
 from netewas.genes.prior.evidence import Evidence
 from netewas.genes.prior.held_out import HeldOut, weigh_sources
-from netewas.genes.result import NetworkFindings, SourceName
+from netewas.genes.result import NetworkFindings
 from netewas.model.design import Design
 from netewas.model.factors import estimate_factors
 from netewas.model.linear import LinearModel
@@ -35,24 +33,6 @@ class GenePrior:
     #: None without a network.
     cross_fitted: NetworkPrior | None
     held_out: HeldOut
-
-    @classmethod
-    def of(
-        cls,
-        design: Design,
-        features: Floats,
-        tested: Floats,
-        evidence: Evidence,
-        graph: Graph,
-        covariates: Mapping[SourceName, list[Floats]],
-        seed: int,
-    ) -> Self:
-        """``tested``, genes × samples, gave the evidence. ``features`` never read the trait."""
-        cross_fitted = None
-        if len(graph.indices):
-            cross_fitted = _given_factors(design, features, tested, evidence, graph)
-        (gene_scores,) = covariates.get("gene scores", [None])
-        return cls(cross_fitted, weigh_sources(design, features, graph, gene_scores, seed))
 
     @property
     def log_odds(self) -> Doubles | None:
@@ -102,3 +82,19 @@ def _given_factors(
     return network_prior(
         graph, residuals, z, evidence.log_multipliers, design.df, signed=design.n_tested == 1
     )
+
+
+def fit_prior(
+    design: Design,
+    features: Floats,
+    tested: Floats,
+    evidence: Evidence,
+    graph: Graph,
+    gene_scores: Floats | None,
+    seed: int,
+) -> GenePrior:
+    """``tested``, genes × samples, gave the evidence. ``features`` never read the trait."""
+    cross_fitted = None
+    if len(graph.indices):
+        cross_fitted = _given_factors(design, features, tested, evidence, graph)
+    return GenePrior(cross_fitted, weigh_sources(design, features, graph, gene_scores, seed))

@@ -21,7 +21,7 @@ class Convergence:
     n_unconverged: int = 0
 
     @classmethod
-    def of(cls, converged: Iterable[bool]) -> Self:
+    def from_flags(cls, converged: Iterable[bool]) -> Self:
         flags = [bool(flag) for flag in converged]
         return cls(len(flags), flags.count(False))
 
@@ -55,27 +55,6 @@ class SelectionCounts:
     penalties: list[float]
     convergence: Convergence
 
-    @classmethod
-    def of(cls, selections: Iterable[Selection]) -> Self:
-        candidates = counts = np.empty(0, np.intp)
-        pending: list[Indices] = []
-        penalties, convergence = [], Convergence()
-
-        def merged() -> tuple[Indices, Indices]:
-            distinct, inverse = np.unique(
-                np.concatenate([candidates, *pending]), return_inverse=True
-            )
-            weights = np.append(counts, np.ones(len(inverse) - len(counts)))
-            return distinct, np.bincount(inverse, weights).astype(np.intp)
-
-        for selection in selections:
-            pending.append(selection.candidates)
-            penalties.append(selection.penalty)
-            convergence += selection.convergence
-            if sum(map(len, pending)) > PENDING_SELECTIONS:
-                (candidates, counts), pending = merged(), []
-        return cls(*merged(), penalties, convergence)
-
     @property
     def median_penalty(self) -> float | None:
         return float(np.median(self.penalties)) if self.penalties else None
@@ -86,3 +65,22 @@ class SelectionCounts:
     def shares(self, counts: Indices) -> Doubles:
         """``counts`` as shares of the half-samples; NaN if there were none."""
         return counts / (len(self.penalties) or np.nan)
+
+
+def count_selections(selections: Iterable[Selection]) -> SelectionCounts:
+    candidates = counts = np.empty(0, np.intp)
+    pending: list[Indices] = []
+    penalties, convergence = [], Convergence()
+
+    def merged() -> tuple[Indices, Indices]:
+        distinct, inverse = np.unique(np.concatenate([candidates, *pending]), return_inverse=True)
+        weights = np.append(counts, np.ones(len(inverse) - len(counts)))
+        return distinct, np.bincount(inverse, weights).astype(np.intp)
+
+    for selection in selections:
+        pending.append(selection.candidates)
+        penalties.append(selection.penalty)
+        convergence += selection.convergence
+        if sum(map(len, pending)) > PENDING_SELECTIONS:
+            (candidates, counts), pending = merged(), []
+    return SelectionCounts(*merged(), penalties, convergence)

@@ -83,7 +83,7 @@ class Features:
     mean_squares: Doubles
 
     @classmethod
-    def of(
+    def centred(
         cls,
         source: Floats,
         samples: Indices,

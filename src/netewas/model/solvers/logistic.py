@@ -151,7 +151,7 @@ def logistic_path(
         grid.min() * (0.05 if lambdas is None else alpha) * weights[weights > 0].min(initial=1)
     )
     single = standardize and min(tol, DEFAULT_TOL) * threshold > SINGLE_PRECISION_FLOOR
-    features = Features.of(
+    features = Features.centred(
         x.T,
         outcome.samples,
         outcome.matched_sets,

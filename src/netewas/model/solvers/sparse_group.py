@@ -123,7 +123,7 @@ def sparse_group_fit(
     allowed = Pattern.whole(n_sites, n_genes)
     if pattern is not None:
         sites, genes = as_sparse("pattern", pattern, (n_sites, n_genes)).nonzero()
-        allowed = Pattern.of(sites, genes, n_sites, n_genes)
+        allowed = Pattern.from_pairs(sites, genes, n_sites, n_genes)
     x_square, y_square = _largest_square(x), _largest_square(y)
     if rho is not None:
         rho = check_number("rho", rho, x_square / RHO_RANGE, x_square * RHO_RANGE)

@@ -49,7 +49,7 @@ class Pattern:
         return cls(n_genes, np.arange(n_sites + 1) * n_genes)
 
     @classmethod
-    def of(cls, sites: Indices, genes: Indices, n_sites: int, n_genes: int) -> Self:
+    def from_pairs(cls, sites: Indices, genes: Indices, n_sites: int, n_genes: int) -> Self:
         """From distinct pairs in any order."""
         sites, genes = np.divmod(np.sort(sites.astype(np.intp) * n_genes + genes, None), n_genes)
         return cls(n_genes, np.searchsorted(sites, np.arange(n_sites + 1)), (sites, genes))
