@@ -38,23 +38,56 @@ def test_a_batch_is_adjusted_for_and_both_answers_are_given(draw, said):
 
 
 @pytest.mark.parametrize(
-    ("size", "noise", "reason"),
-    [(0.8, 1, "as large as in tumours"), (0.1, 0.4, "determine the trait")],
+    ("size", "noise", "options", "reason"),
+    [(0.8, 1, {"keep_factors": True}, "kept on request"), (0.1, 0.4, {}, "determine the trait")],
 )
-def test_factors_that_are_the_disease_stay_in_unless_asked_for(draw, said, size, noise, reason):
+def test_factors_stay_in_on_request_or_if_they_determine_the_trait(
+    draw, size, noise, options, reason
+):
     data = confounded(draw, size, noise)
-    ranking = data.rank()
+    ranking = data.rank(**options)
     assert ranking.run["findings"]["factors"]["reason"] == reason
-    assert "do not adjust" in said(ranking) and ranking.run["settings"]["n_factors"] == 0
+    assert ranking.run["settings"]["n_factors"] == 0
     assert ranking.genes["q_value"].equals(ranking.genes["q_value_without_factors"])
     assert (ranking.genes["q_value_with_factors"] <= 0.1).sum() < 40
-    assert len(data.called(n_factors=1)) < 40 < len(data.called())
+    assert len(data.called(n_factors=1)) < 40 < len(data.called(**options))
 
 
-def test_large_factors_that_do_not_go_with_the_trait_are_adjusted_for(draw):
+@pytest.mark.parametrize("size", [0.2, 0.8])
+def test_the_size_of_factors_decides_nothing_and_both_kinds_are_findings(draw, size):
+    data = confounded(draw, size)
+    study = data.study(data.beta)
+    sites, plain = (ne.ewas(study, n_factors=n).sites for n in (None, 0))
+    adjusted = sites[sites["support"] == "adjusted"]
+    assert adjusted["cpg"].isin(data.cpgs[:60]).mean() >= 0.8 and len(adjusted) >= 30
+    assert adjusted["cpg"].equals(sites["cpg"][sites["q_value"] <= 0.1])
+    assert set(plain["cpg"][plain["q_value"] <= 0.1]) <= set(sites["cpg"][sites["support"].notna()])
+    # Those that hold given the factors lead, and the rest follow by the unadjusted test.
+    assert (sites["support"][:20] == "adjusted").all()
+    assert sites["p_value_without_factors"][100:].is_monotonic_increasing
+
+
+def test_opposite_calls_are_conflicting_in_every_table(draw):
+    data = confounded(draw, 0.3)
+    batch = np.linalg.svd(data.noise[60:], full_matrices=False)[2][0]
+    batch *= np.sign(batch @ (data.status - 0.5)) / batch.std()
+    data.noise[60:63] = 0.2 * data.rng.normal(size=(3, 100)) + batch - 0.7 * data.status
+    for fdr in (0.01, 0.1, 0.2):
+        ranking = data.rank(fdr=fdr)
+        sites = ranking.sites[ranking.sites["cpg"].isin(data.cpgs[60:63])]
+        gene = ranking.genes[ranking.genes["gene"] == data.genes[20]]
+        for rows in (sites, gene):
+            assert (rows["support"] == "conflicting").all() and (rows["q_value"] == 1).all()
+            assert (rows["effect"] < 0).all() and (rows["effect_without_factors"] > 0).all()
+            assert ranking.supported(rows).empty
+
+
+def test_factors_that_do_not_go_with_the_trait_leave_the_adjusted_order(draw):
     data = draw(50, 50)
     data.noise += data.rng.normal(0, 0.9, (1500, 1)) * np.tile(data.rng.normal(size=50), 2)
-    assert data.rank().run["findings"]["factors"]["reason"] == "estimated"
+    result = ne.ewas(data.study())
+    assert result.run["findings"]["factors"]["reason"] == "estimated"
+    assert result.sites["p_value"].is_monotonic_increasing
 
 
 def test_a_small_panel_gets_no_factors(draw, said):

@@ -80,7 +80,7 @@ def test_swapping_the_classes_flips_deltas_and_keeps_ranks(demo, method, reducer
         rank(restudy(demo, case=case), demo.network, method=method, reducer=reducer).genes
         for case in (1, 0)
     )
-    flipped = {name: -first[name] for name in ("effect", "effect_beta", "delta")}
+    flipped = {name: -first[name] for name in first.filter(regex="^(effect|delta)")}
     flipped["direction"] = first["direction"].replace({"up": "down", "down": "up"})
     pd.testing.assert_frame_equal(first.assign(**flipped), second)
 
@@ -352,9 +352,9 @@ def test_skipping_the_subsamples_changes_nothing_else(demo):
     assert "half-samples, drawn" not in quick.to_html()
 
 
-def test_fdr_changes_the_counts_and_no_table(demo):
+def test_fdr_changes_the_counts_and_no_column_but_support(demo):
     usual, strict = (rank(demo.study, None, fdr=fdr) for fdr in (0.1, 0.001))
-    assert strict.genes.equals(usual.genes)
+    assert strict.genes.drop(columns="support").equals(usual.genes.drop(columns="support"))
     n_called = strict.run["findings"]["n_genes_called"]
     assert n_called == (usual.genes["q_value"] <= 0.001).sum()
     assert n_called < usual.run["findings"]["n_genes_called"]

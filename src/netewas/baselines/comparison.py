@@ -143,7 +143,9 @@ class Comparison:
         """Genes by falling ``keys``, of which the later break ties, and then by their best CpG."""
         layout, size = self.layout, np.abs(self.sites.associations.z)
         order = _descending([*keys, size[layout.best_sites(size)]])
-        table, sites, _ = site_table(self.study, WithAndWithout(self.sites), np.arange(len(size)))
+        table, sites, _ = site_table(
+            self.study, WithAndWithout(self.sites), np.arange(len(size)), 0.1
+        )
         return RivalGeneRanking(
             genes=gene_table(self.study, self.sites, layout, order, **columns),
             sites=site_gene_table(self.study, table, sites, size, layout.annotation),

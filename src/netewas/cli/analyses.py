@@ -51,7 +51,7 @@ def check(out: str | None, force: bool, **chosen: Any) -> None:
 )
 @opt.options(opt.SAMPLES, opt.annotation(), opt.gene_positions(), opt.network())
 @opt.options(opt.PATHWAYS, opt.out())
-@opt.ANALYSIS
+@opt.options(opt.ANALYSIS, opt.KEEP_FACTORS)
 @opt.choice(
     "--reducer",
     "npc pc zpc spc pls",

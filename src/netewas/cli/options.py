@@ -128,6 +128,12 @@ FACTORS_AND_FDR = options(
         POSITIVE_SHARE,
     ),
 )
+KEEP_FACTORS = click.option(
+    "--keep-factors",
+    is_flag=True,
+    help="Take the hidden factors to be the trait's biology, as in tumours, and give q_value "
+    "without them.",
+)
 ANALYSIS = options(
     choice(
         "--method",

@@ -1,6 +1,7 @@
 """The default ranking: each gene's own evidence, with a prior that is learned from the study."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from netewas.genes.prior.evidence import Z_OF_LEVEL, levels_of, log_multipliers
 from netewas.genes.prior.learning import GenePrior, fit_prior
 from netewas.genes.scan import scan
 from netewas.genes.selection import Grid, Stability, select_in_halves
+from netewas.genes.tables import ranks_of
 from netewas.model.design import Design
 from netewas.model.measurements import Measurements, Readable
 from netewas.model.outcome import Outcome
@@ -21,6 +23,7 @@ from netewas.model.resampling.selections import Selection
 from netewas.model.solvers.inputs import Features, Graph
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.memory import take_rows
+from netewas.sites.adjustment import finding_order
 
 ALPHAS = (0.01,)
 # Below this corrected statistic a gene is all but never selected, whichever feature stands for it.
@@ -29,12 +32,22 @@ LEAST_Z_OF_CPG = 1.5
 
 def rank(inputs: RankingInputs) -> Ordering:
     """By the posterior odds. The selection probabilities are reported, and do not enter."""
-    data = inputs.genes.main
-    prior = _learn_prior(data, inputs)
-    score = prior.scores(data.evidence, data.loci.of_gene)
+    genes, data = inputs.genes, inputs.genes.main
+    learn = cache(partial(_learn_prior, inputs=inputs))
+
+    def posterior(own: GeneFit) -> Doubles:
+        # A fit that neither gives the q-values nor orders any gene needs no prior.
+        own = own if genes.go_with_trait or own is genes.ordering else genes.ordering
+        return learn(own).scores(own.evidence, own.loci.of_gene)
+
+    prior, scores = learn(data), genes.map(posterior)
+    # The own evidence breaks ties.
+    keys = scores.map(
+        lambda score: -1.0 * ranks_of(np.lexsort((genes.ordering.evidence.log_p(), -score)))
+    )
     return Ordering(
-        np.lexsort((data.evidence.log_p(), -score)),
-        score,
+        finding_order(inputs.tests(prior.weights), keys),
+        scores.ordering,
         prior.weights,
         _stability(data, prior, inputs) if inputs.resampling else None,
         # A prior that helps favours the true genes' neighbours.

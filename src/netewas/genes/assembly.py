@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from msgspec import structs
 
-from netewas.arrays import Bools, Doubles
+from netewas.arrays import Bools
 from netewas.genes import directions, tables
 from netewas.genes.fitting import GeneFit, fit_genes
 from netewas.genes.inputs import GeneInputs
@@ -18,9 +19,10 @@ from netewas.model.outcome import regression_name
 from netewas.model.p_values import n_called
 from netewas.model.resampling.selections import Convergence
 from netewas.results.run import RunRecord
-from netewas.sites.adjustment import WithAndWithout, q_value_columns
+from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns
 from netewas.sites.analysis import StudyFit, site_results
 from netewas.sites.result import SiteFindings
+from netewas.sites.tables import unadjusted_columns
 from netewas.study.study import Study
 
 
@@ -38,13 +40,12 @@ class GeneRun:
         return self.inputs.genes.main
 
     @cached_property
-    def q(self) -> WithAndWithout[Doubles]:
-        """Each gene's q-value. The prior's weights belong to the main fit."""
-        return self.inputs.genes.map(
-            lambda own: own.loci.q_values(
-                own.p_values, self.ordering.weights if own is self.genes else None
-            )
-        )
+    def tests(self) -> WithAndWithout[RowTests]:
+        return self.inputs.tests(self.ordering.weights)
+
+    @cached_property
+    def finding_columns(self) -> dict[str, Any]:
+        return finding_columns(self.tests, self.fitted.options.fdr)
 
 
 def assemble(run: GeneRun) -> GeneRanking:
@@ -53,10 +54,8 @@ def assemble(run: GeneRun) -> GeneRanking:
     among = np.unique(given.annotation["site"]) if given.gene_parts else None
     found, pathways = site_results(study, run.fitted, among), None
     if given.pathways is not None:
-        ranks, seed, n_jobs = tables.ranks_of(order), run.inputs.seed, run.inputs.n_jobs
-        pathways = pathway_table(
-            genes, given.pathways, given.graph.degree, ranks, audit, seed, n_jobs
-        )
+        ranks = tables.ranks_of(order)
+        pathways = pathway_table(run.inputs, given.pathways, ranks, run.fitted.options.fdr, audit)
     if ordering.prior is None and not ordering.is_exchangeable and np.ptp(layout.sizes):
         audit.warn(
             f"As published, the reducer {run.inputs.reducer} favours genes with many CpGs. Use "
@@ -85,7 +84,7 @@ def _gene_table(run: GeneRun, genotype_like: Bools) -> pd.DataFrame:
         "selection_probability": ordering.stability.probability if ordering.stability else np.nan,
         "degree": run.given.graph.degree.astype(np.int64),
         "locus": layout.genes[genes.loci.leaders[genes.loci.of_gene]],
-        **q_value_columns(run.q),
+        **run.finding_columns,
         "genotype_like": genotype_like[genes.top_sites],
         "score": ordering.score,
         "evidence": np.where(genes.evidence.single | (layout.sizes == 1), "one CpG", "whole gene"),
@@ -94,6 +93,10 @@ def _gene_table(run: GeneRun, genotype_like: Bools) -> pd.DataFrame:
         "rank_without_network": tables.ranks_of(genes.own_order()),
     }
     crude = run.inputs.genes.without_factors
+    if crude is not genes:
+        # A gene that passes only without the factors has its evidence at another CpG.
+        columns["top_cpg_without_factors"] = crude.sites.assay.ids[crude.top_sites]
+        columns |= unadjusted_columns(crude.sites, crude.top_sites)
     if design.without_covariates.covariates.size < design.covariates.size:
         fit = run.fitted.under(design.without_covariates)
         crude = fit_genes(fit, layout, standardize=genes.standardize)
@@ -110,11 +113,12 @@ def _findings(run: GeneRun, of_sites: SiteFindings, pathways: pd.DataFrame | Non
             resampling.threshold, exchangeable=run.ordering.is_exchangeable
         )
     n_unweighted = n_called(genes.loci.q_values(genes.p_values), fdr)
-    factors = run.fitted.adjustment.findings(run.q, fdr)
+    factors = run.fitted.adjustment.findings(run.tests.map(lambda own: own.q_value), fdr)
+    q = run.finding_columns["q_value"]
     return GeneFindings(
         **structs.asdict(structs.replace(of_sites, factors=factors)),
-        n_genes_called=n_called(run.q.main, fdr),
-        n_loci_called=n_called(run.q.main[genes.loci.leaders], fdr),
+        n_genes_called=n_called(q, fdr),
+        n_loci_called=n_called(q[genes.loci.leaders], fdr),
         n_pathways_called=None if pathways is None else n_called(pathways["q_value"], fdr),
         network=prior.network_findings(n_unweighted) if prior else None,
         sources=prior.held_out.sources if prior else [],

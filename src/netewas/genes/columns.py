@@ -20,6 +20,10 @@ def gene_columns(record: RunRecord) -> Columns:
             f"Up is {terms.direction(True)}. Mixed: another CpG of the gene clearly goes the "
             "opposite way to the top CpG.",
         ),
+        "top_cpg_without_factors": (
+            "Top CpG without factors",
+            "The best CpG when hidden factors are not adjusted for.",
+        ),
         "top_cpg": ("Top CpG", "The gene's CpG with the strongest test."),
         "n_cpgs": ("CpGs", "The gene's CpGs in the analysis."),
         "evidence": (

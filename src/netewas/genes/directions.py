@@ -4,10 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from netewas.arrays import Indices
-from netewas.genes.fitting import GeneFit
+from netewas.genes.fitting import CLEAR_P, GeneFit
 
-#: A CpG or a gene has a say in the direction if its own test reaches this level.
-LEVEL = 0.05
 #: A pathway has one direction if at least this share of those genes have it.
 MAJORITY = 0.75
 
@@ -17,7 +15,7 @@ def gene_signs(data: GeneFit) -> Indices:
     found, layout = data.sites.associations, data.layout
     signs = np.where(found.effect > 0, 1, -1)
     top = signs[data.top_sites]
-    clear = found.p_value[layout.sites] * np.repeat(layout.sizes, layout.sizes) <= LEVEL
+    clear = found.p_value[layout.sites] * np.repeat(layout.sizes, layout.sizes) <= CLEAR_P
     opposed = clear & (signs[layout.sites] != np.repeat(top, layout.sizes))
     return np.where(np.logical_or.reduceat(opposed, layout.offsets[:-1]), 0, top)
 
@@ -34,7 +32,7 @@ def pathway_columns(data: GeneFit, members: sparse.csr_array) -> dict[str, np.nd
     if data.design.n_tested > 1:
         return {}
     leaders, inside = data.loci.leaders, (members > 0).astype(np.int64)
-    signs, counted = gene_signs(data)[leaders], data.p_values[leaders] <= LEVEL
+    signs, counted = gene_signs(data)[leaders], data.p_values[leaders] <= CLEAR_P
     down, mixed, up = (inside @ (counted & (signs == sign)) for sign in (-1, 0, 1))
     needed = MAJORITY * (down + mixed + up)
     direction = np.select([up >= needed, down >= needed], ["up", "down"], "mixed").astype(object)

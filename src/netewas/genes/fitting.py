@@ -10,11 +10,15 @@ from netewas.genes.layout import GeneLayout
 from netewas.genes.loci import Loci
 from netewas.genes.prior.evidence import Evidence, weigh_evidence
 from netewas.model.design import Design
-from netewas.model.p_values import SMALLEST_P
+from netewas.model.p_values import SMALLEST_P, z_of_log_p
+from netewas.sites.adjustment import RowTests
 from netewas.sites.fitting import AssayFit
 
+#: A CpG or a gene has a direction if its own test reaches this level.
+CLEAR_P = 0.05
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class GeneFit:
     """The methylation by gene, with every CpG's and every gene's own test on all samples."""
 
@@ -39,6 +43,13 @@ class GeneFit:
     @property
     def p_values(self) -> Doubles:
         return np.exp(np.maximum(self.evidence.log_p(), np.log(SMALLEST_P)))
+
+    def row_tests(self, main: "GeneFit", weights: Doubles | None) -> RowTests:
+        """A gene keeps its direction in ``main``, unless its top CpG there clearly reverses."""
+        top, of_sites = main.top_sites, self.sites.associations
+        signs = np.where(of_sites.p_value <= CLEAR_P, of_sites.z, main.sites.associations.z)[top]
+        z = np.copysign(z_of_log_p(self.evidence.log_p()), signs)
+        return RowTests(z, self.loci.q_values(self.p_values, weights))
 
     def own_order(self) -> Indices:
         """The genes by their own evidence, best first."""

@@ -9,7 +9,7 @@ from netewas.genes.selection import Grid, Stability
 from netewas.model.design import Design
 from netewas.model.resampling.splits import half_samples
 from netewas.model.solvers.inputs import Graph
-from netewas.sites.adjustment import WithAndWithout
+from netewas.sites.adjustment import RowTests, WithAndWithout
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class RankingInputs:
         assert self.resampling is not None
         grid = Grid.up_to(largest_size, self.resampling.alphas, len(self.genes.main.layout.genes))
         return half_samples(design, self.resampling.n_subsamples, self.seed), grid
+
+    def tests(self, weights: Doubles) -> WithAndWithout[RowTests]:
+        """Of the genes. The loci's ``weights`` belong to the main fit."""
+        main = self.genes.main
+        return self.genes.map(lambda own: own.row_tests(main, weights if own is main else None))
 
 
 @dataclass(frozen=True)

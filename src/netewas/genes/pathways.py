@@ -13,11 +13,14 @@ from netewas.arrays import Doubles, Floats, Indices
 from netewas.audit import Audit
 from netewas.genes.directions import pathway_columns
 from netewas.genes.fitting import GeneFit
+from netewas.genes.ordering import RankingInputs
 from netewas.genes.prior.evidence import levels_of, log_multipliers
 from netewas.genes.scan import scan
+from netewas.genes.tables import ranks_of
 from netewas.model.algebra import orthonormal_basis
-from netewas.model.p_values import SMALLEST_P, benjamini_hochberg
+from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, z_of_log_p
 from netewas.model.resampled_traits import ResampledTraits
+from netewas.sites.adjustment import RowTests, finding_columns, finding_order
 from netewas.sites.tables import ranked_table
 
 MIN_GENES = 3
@@ -26,15 +29,10 @@ N_TOP_GENES = 10
 
 
 def pathway_table(
-    data: GeneFit,
-    sets: dict[str, np.ndarray],
-    degree: np.ndarray,
-    ranks: Indices,
-    audit: Audit,
-    seed: int,
-    n_jobs: int | None,
+    inputs: RankingInputs, sets: dict[str, np.ndarray], ranks: Indices, fdr: float, audit: Audit
 ) -> pd.DataFrame:
     """``sets`` holds positions among the genes, and ``ranks`` the genes' final ranks."""
+    data = inputs.genes.main
     genes, loci = data.layout.genes, data.loci
     of_sets = {name: np.unique(loci.of_gene[own]) for name, own in sets.items()}
     tested = {
@@ -44,25 +42,34 @@ def pathway_table(
     reason = f"with under {MIN_GENES} or with all of the study's genes"
     audit.count("pathways", before.given, before.dropped | {reason: len(sets) - len(tested)})
 
-    sizes = np.array([len(own) for own in tested.values()], np.intp)
-    members = np.concatenate([np.empty(0, np.intp), *tested.values()])
-    means = sparse.csr_array(
-        (np.repeat(1 / sizes, sizes), members, np.append(0, np.cumsum(sizes))),
-        (len(sizes), len(loci.leaders)),
+    def averaging(fit: GeneFit) -> sparse.csr_array:
+        """Pathways × loci. Each fit has its own loci."""
+        members = [np.unique(fit.loci.of_gene[sets[name]]) for name in tested]
+        sizes = np.array([len(own) for own in members], np.intp)
+        places = np.concatenate([np.empty(0, np.intp), *members])
+        return sparse.csr_array(
+            (np.repeat(1 / sizes, sizes), places, np.append(0, np.cumsum(sizes))),
+            (len(sizes), len(fit.loci.leaders)),
+        )
+
+    both = inputs.genes.map(
+        lambda fit: _test(fit, averaging(fit), inputs.graph.degree, inputs.seed, inputs.n_jobs)
     )
-    score, p = _test(data, means, degree, seed, n_jobs)
+    tests = both.map(lambda own: RowTests(z_of_log_p(np.log(own[1])), benjamini_hochberg(own[1])))
+    (score, p), means = both.main, averaging(data)
     leading = (own[np.argsort(ranks[own])[:N_TOP_GENES]] for own in map(sets.__getitem__, tested))
     columns = {
         "pathway": pd.Series(list(tested), dtype=genes.dtype),
         **pathway_columns(data, means),
         "p_value": p,
-        "q_value": benjamini_hochberg(p),
+        **finding_columns(tests, fdr),
         "n_genes": np.array([len(sets[name]) for name in tested], np.intp),
-        "n_loci": sizes,
+        "n_loci": np.diff(means.indptr).astype(np.intp),
         "score": score,
         "top_genes": pd.Series([", ".join(genes[own]) for own in leading], dtype=genes.dtype),
     }
-    return ranked_table(columns, np.lexsort((-score, p)))
+    keys = both.map(lambda own: -1.0 * ranks_of(np.lexsort((-own[0], own[1]))))
+    return ranked_table(columns, finding_order(tests, keys))
 
 
 def _test(
@@ -87,7 +94,7 @@ def _test(
 
     # Effects that are scattered over all genes vary at least as independent scores do.
     sizes = np.diff(means.indptr)
-    spread = np.sqrt(np.maximum(null.var(axis=0), 1 / sizes - 1 / n_genes))
+    spread = np.sqrt(np.maximum(null.var(axis=0), 1 / sizes - 1 / n_genes) + 1e-300)
     centre = null.mean(axis=0)
     skew = np.maximum((((null - centre) / spread) ** 3).mean(axis=0), 0.01)
     # The gamma law with these three moments reaches further than the rotations themselves do.

@@ -36,6 +36,7 @@ def rank_genes(
     n_factors: int | None = None,
     fdr: float = 0.1,
     min_delta: float = 0,
+    keep_factors: bool = False,
 ) -> GeneRanking:
     """Rank the genes, CpGs, regions and pathways whose methylation goes with the study's trait.
 
@@ -75,11 +76,14 @@ def rank_genes(
         The selection probability from which a gene is called stable; 0.8 by default.
     n_factors : int, optional
         Hidden factors, such as batches and cell composition, to adjust for. By default those that
-        are found, unless they are the disease itself, as in tumours. 0 adjusts for none.
+        are found, and none for "published". 0 adjusts for none.
     fdr : float
         The false discovery rate at which the summary and the report count findings.
     min_delta : float
         Test against effects of up to this size on the input's scale, as limma's ``treat`` does.
+    keep_factors : bool
+        Take the hidden factors to be the trait's biology, as in tumours: ``q_value``, the effects
+        and the order are then without them. ``support`` shows both answers either way.
 
     Returns
     -------
@@ -101,7 +105,12 @@ def rank_genes(
     # The paper adjusts for no hidden factors.
     n_factors = 0 if n_factors is None and method == "published" else n_factors
     testing = SiteOptions(
-        test=test, n_factors=n_factors, fdr=fdr, min_delta=min_delta, n_jobs=n_jobs
+        test=test,
+        n_factors=n_factors,
+        keep_factors=keep_factors,
+        fdr=fdr,
+        min_delta=min_delta,
+        n_jobs=n_jobs,
     )
     seed, gene_parts = check_seed(seed), options.check_gene_parts(regions)
     given = join_gene_inputs(study, network, pathways, gene_scores, gene_parts, bool(linked_only))

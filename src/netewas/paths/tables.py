@@ -13,7 +13,7 @@ from netewas.paths.edge_tests import EdgeTests
 from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
 from netewas.paths.search import GeneScores
-from netewas.sites.adjustment import q_value_columns
+from netewas.sites.adjustment import RowTests, finding_columns
 from netewas.sites.fitting import AssayFit
 from netewas.sites.tables import ranked_table
 from netewas.study.assay import Assay
@@ -111,7 +111,7 @@ def gene_table(
         "n_stable_paths": np.bincount(paths.genes[stable], minlength=n_genes),
         **main.effects,
         "p_value": tests.p_value,
-        **q_value_columns(evidence.q_values),
+        **finding_columns(evidence.q_values.map(lambda q: RowTests(tests.z, q)), options.fdr),
         "delta": expression.delta,
         "leading": np.isin(np.arange(n_genes), genes.leading),
     }

@@ -8,8 +8,16 @@ RANK = {"rank": ("Rank", "The place in this table, from 1.")}
 TESTS = {
     "p_value": ("p", "The p-value, without correction for the other rows."),
     "q_value": ("q", "The lowest false discovery rate at which this row is a finding."),
+    "support": (
+        "Support",
+        '"adjusted" if the row passes given the hidden factors, or if there are none; "unadjusted '
+        'only" if it passes only without them; "conflicting" if it passes both ways with opposite '
+        "signs.",
+    ),
 }
 OTHER_TESTS = {
+    "effect_without_factors": ("Effect without factors", "Not adjusted for hidden factors."),
+    "se_without_factors": ("SE without factors", "That effect's standard error."),
     "p_value_without_factors": ("p without factors", "Not adjusted for hidden factors."),
     "q_value_without_factors": ("q without factors", "Not adjusted for hidden factors."),
     "q_value_with_factors": ("q with factors", "Adjusted for the hidden factors found."),

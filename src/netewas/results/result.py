@@ -16,6 +16,7 @@ from netewas.report import page
 from netewas.report.sections import Sections
 from netewas.results import saving
 from netewas.results.effects import EffectTerms
+from netewas.results.tables import ADJUSTED, UNADJUSTED_ONLY
 from netewas.study.study import Study
 
 
@@ -84,6 +85,12 @@ class Result:
         return (
             table[table["q_value"] <= self.record.settings.fdr] if "q_value" in table else table[:0]
         )
+
+    def supported(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The findings of both kinds: the rows that pass with the hidden factors, or without."""
+        if "support" not in table:
+            return self.called(table)
+        return table[table["support"].isin([ADJUSTED, UNADJUSTED_ONLY])]
 
     def leading(self, name: str, top: int) -> pd.DataFrame:
         """The ``top`` rows of the table ``name`` that are shown first."""

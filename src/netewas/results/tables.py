@@ -8,6 +8,9 @@ import pandas as pd
 from netewas.io.cells import as_numpy, labels
 from netewas.io.positions import standard_chromosomes
 
+#: The values of the column ``support``. The first two are findings.
+ADJUSTED, UNADJUSTED_ONLY, CONFLICTING = "adjusted", "unadjusted only", "conflicting"
+
 
 def has_values(table: pd.DataFrame, column: str) -> bool:
     return column in table and bool(table[column].notna().any())

@@ -1,29 +1,32 @@
-"""Whether hidden factors are adjusted for. Every test against the trait follows this one rule."""
+"""Every test against the trait has two answers: with the hidden factors, and without them.
+
+No statistic can tell a batch that goes with the trait from biology that goes with it. So a row that
+passes either way is a finding, its ``support`` says which way, and the order needs no decision.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 
 from netewas.arguments import check_integer
-from netewas.arrays import Doubles
+from netewas.arrays import Doubles, Indices
+from netewas.model import p_values
 from netewas.model.design import Design
 from netewas.model.factors import MIN_FEATURES, Factors, estimate_factors
-from netewas.model.p_values import n_called
+from netewas.results.tables import ADJUSTED, CONFLICTING, UNADJUSTED_ONLY
 from netewas.sites.result import FactorFindings
 from netewas.study.assay import Assay
 from netewas.study.study import Study
 
-# In tumours the factors are the disease. Statistics cannot tell that from a batch, but size can:
-# the last decile of the CpGs' factor-driven standard deviations in beta, within a class, is 0.04
-# to 0.05 in blood and cortex, and 0.08 to 0.14 in colon and breast tumours.
-DISEASE_SIZE = 0.075
 #: Factors go with the trait if their test has at most this p-value.
 ASSOCIATED_P = 0.05
 #: They all but determine it if they explain this share, at which adjusting doubles each error.
 DETERMINING_SHARE = 0.75
-
+#: The order and the q-values use the default false discovery rate, so that `fdr` changes neither.
+FIXED_FDR = 0.1
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -38,78 +41,129 @@ class WithAndWithout(Generic[T]):
     with_factors: T | None = None
     #: Whether ``q_value`` and the effects are given the factors.
     is_adjusted: bool = False
+    #: Whether the factors go with the trait, so that they may be a batch or its biology.
+    go_with_trait: bool = False
+    #: Whether the user has said that they are its biology.
+    are_kept: bool = False
 
     @property
     def main(self) -> T:
+        """What ``q_value`` and the effects come from."""
         if self.is_adjusted and self.with_factors is not None:
             return self.with_factors
         return self.without_factors
 
+    @property
+    def ordering(self) -> T:
+        """What orders the rows, apart from those that `finding_order` puts first."""
+        if self.with_factors is None or self.go_with_trait or self.are_kept:
+            return self.without_factors
+        return self.with_factors
+
     def map(self, function: Callable[[T], U]) -> "WithAndWithout[U]":
         adjusted = None if self.with_factors is None else function(self.with_factors)
-        return WithAndWithout(function(self.without_factors), adjusted, self.is_adjusted)
+        mapped: Any = {"without_factors": function(self.without_factors), "with_factors": adjusted}
+        return cast("WithAndWithout[U]", replace(self, **mapped))
 
 
-def q_value_columns(q: WithAndWithout[Doubles]) -> dict[str, Doubles]:
-    columns = {"q_value": q.main, "q_value_without_factors": q.without_factors}
-    if q.with_factors is not None and not q.is_adjusted:
-        columns["q_value_with_factors"] = q.with_factors
-    return columns
+class RowTests(NamedTuple):
+    """The tests of a table's rows under one design."""
+
+    #: The normal statistics that have the rows' p-values; signed where a row has a direction.
+    z: Doubles
+    q_value: Doubles
+
+
+def finding_columns(tests: WithAndWithout[RowTests], fdr: float) -> dict[str, Any]:
+    """``q_value``, its versions with and without the factors, and ``support``."""
+    plain, given = tests.without_factors, tests.with_factors or tests.without_factors
+    columns = {"q_value": tests.main.q_value, "q_value_without_factors": plain.q_value}
+    opposed = given.z * plain.z < 0
+    passes, passes_plain = given.q_value <= fdr, plain.q_value <= fdr
+    codes = np.where(passes & ~(opposed & passes_plain), 0, np.where(passes_plain, 1, -1))
+    if tests.is_adjusted:
+        conflict = opposed & (np.maximum(given.q_value, plain.q_value) <= FIXED_FDR)
+        columns["q_value"] = np.where(conflict, 1.0, given.q_value)
+        codes[(conflict & (codes >= 0)) | (opposed & passes & passes_plain)] = 2
+    elif tests.with_factors is not None:
+        columns["q_value_with_factors"] = given.q_value
+    labels = pd.Index([ADJUSTED, UNADJUSTED_ONLY, CONFLICTING])
+    return columns | {"support": labels.array.take(codes, allow_fill=True)}
+
+
+def finding_order(
+    tests: WithAndWithout[RowTests],
+    scores: WithAndWithout[Doubles] | None = None,
+    *,
+    inflation: float | None = None,
+    n_tests: float | None = None,
+) -> Indices:
+    """The rows, best first, by ``scores``, or by default by the size of their statistics.
+
+    Where the factors go with the trait, the rows that pass the adjusted test after full genomic
+    control come first, and the rest follow by the unadjusted test. If the rows were chosen from
+    ``n_tests``, they cannot show the adjusted test's ``inflation``, so give both.
+    """
+    scores = scores or tests.map(lambda own: np.abs(own.z))
+    given, plain = tests.with_factors, tests.without_factors
+    if given is None or tests.are_kept or not tests.go_with_trait or not len(given.z):
+        return np.argsort(-scores.ordering, kind="stable")
+    inflation = p_values.inflation(given.z) if inflation is None else inflation
+    p = p_values.two_sided_p(given.z / np.sqrt(max(inflation, 1)))
+    first = p_values.benjamini_hochberg(p * max((n_tests or 0) / len(p), 1)) <= FIXED_FDR
+    first &= ~((given.z * plain.z < 0) & (plain.q_value <= FIXED_FDR))
+    assert scores.with_factors is not None
+    return np.lexsort((-np.where(first, scores.with_factors, scores.without_factors), ~first))
 
 
 @dataclass(frozen=True)
 class Adjustment:
-    """An assay's hidden factors, and the decision on them."""
+    """An assay's hidden factors, and whether ``q_value`` is given them."""
 
     unadjusted: Design
     factors: Factors
     reason: str
-    size: float | None = None
 
     @property
     def designs(self) -> WithAndWithout[Design]:
         if not self.factors.scores.size:
             return WithAndWithout(self.unadjusted)
-        adjusted = self.unadjusted.with_factors(self.factors.scores)
-        return WithAndWithout(self.unadjusted, adjusted, self.reason in ("requested", "estimated"))
+        return WithAndWithout(
+            self.unadjusted,
+            self.unadjusted.with_factors(self.factors.scores),
+            is_adjusted=self.reason in ("requested", "estimated"),
+            go_with_trait=self.factors.p_value <= ASSOCIATED_P,
+            are_kept=self.reason == "kept on request",
+        )
 
     def findings(self, q: WithAndWithout[Doubles], fdr: float) -> FactorFindings:
-        counts, n_estimated = q.map(lambda own: n_called(own, fdr)), self.factors.scores.shape[1]
+        counts = q.map(lambda own: p_values.n_called(own, fdr))
+        n_estimated = self.factors.scores.shape[1]
         return FactorFindings(
             n_estimated=n_estimated,
             adjusted=q.is_adjusted,
             reason=self.reason,
             share_of_trait=self.factors.explained if n_estimated else None,
-            size_in_beta=self.size,
+            p_value=self.factors.p_value if n_estimated else None,
             n_called_with_factors=counts.with_factors,
             n_called_without_factors=counts.without_factors,
         )
 
 
-def decide_adjustment(study: Study, assay: Assay, n_factors: int | None) -> Adjustment:
+def decide_adjustment(
+    study: Study, assay: Assay, n_factors: int | None, keep_factors: bool = False
+) -> Adjustment:
     """``assay`` is one of the study's, or derived from one."""
     design = study.design
     if n_factors is not None:
         n_factors = check_integer("n_factors", n_factors, 0, design.df // 2)
     factors = estimate_factors(design, assay, n_factors)
-    if n_factors is not None:
-        return Adjustment(design, factors, "requested")
-    if not factors.scores.size:
+    if factors.scores.size and keep_factors:
+        reason = "kept on request"
+    elif n_factors is not None:
+        reason = "requested"
+    elif not factors.scores.size:
         reason = "too few features" if len(assay.ids) < MIN_FEATURES else "none found"
-        return Adjustment(design, factors, reason)
-    methylation, size = study.methylation, None
-    if methylation.has_beta_scale:
-        own = factors if assay is methylation else estimate_factors(design, methylation, None)
-        size = _size_in_beta(design, methylation, own)
-    if factors.p_value <= ASSOCIATED_P and size is not None and size > DISEASE_SIZE:
-        return Adjustment(design, factors, "as large as in tumours", size)
-    determining = factors.explained >= DETERMINING_SHARE
-    return Adjustment(design, factors, "determine the trait" if determining else "estimated", size)
-
-
-def _size_in_beta(design: Design, methylation: Assay, factors: Factors) -> float:
-    """The last decile of the standard deviation that the factors give a CpG within the trait."""
-    within, beta = design.as_ols.given_trait, methylation.as_beta(factors.features)
-    adjusted = within.with_covariates(factors.scores)
-    explained = within.standardized(beta)[1] ** 2 - adjusted.standardized(beta)[1] ** 2
-    return float(np.sqrt(max(np.quantile(explained, 0.9), 0) / within.dimension))
+    else:
+        reason = "determine the trait" if factors.explained >= DETERMINING_SHARE else "estimated"
+    return Adjustment(design, factors, reason)

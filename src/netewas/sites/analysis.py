@@ -41,7 +41,7 @@ def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
     options.require_suited(study.trait)
     if options.test == "variability":
         assay = deviations(assay, study.design, options.n_jobs)
-    adjustment = decide_adjustment(study, assay, options.n_factors)
+    adjustment = decide_adjustment(study, assay, options.n_factors, options.keep_factors)
     fits = adjustment.designs.map(lambda design: _fit(assay, design, options))
     return StudyFit(adjustment, fits, options)
 
@@ -67,11 +67,11 @@ def site_results(study: Study, fitted: StudyFit, among: Indices | None = None) -
     among = np.arange(len(study.methylation.ids)) if among is None else among
     fits, fdr = fitted.fits, fitted.options.fdr
     genotypes = genotype_like(study.methylation, study.trait, fitted.options.n_jobs)
-    table, sites, q = site_table(study, fits, among, genotype_like=genotypes)
+    table, sites, q = site_table(study, fits, among, fdr, genotype_like=genotypes)
     dmrs = region_table(study, fits.main, among)
     findings = SiteFindings(
-        n_sites_called=n_called(q.main, fdr),
-        n_genotype_like_called=n_called(q.main[genotypes[among]], fdr),
+        n_sites_called=n_called(table["q_value"], fdr),
+        n_genotype_like_called=n_called(table["q_value"][genotypes[sites]], fdr),
         n_regions_called=None if dmrs is None else n_called(dmrs["q_value"], fdr),
         inflation=inflation(fits.main.associations.z[among]),
         inflation_without_factors=inflation(fits.without_factors.associations.z[among]),

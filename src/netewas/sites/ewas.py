@@ -16,6 +16,7 @@ def ewas(
     *,
     test: str = "mean",
     n_factors: int | None = None,
+    keep_factors: bool = False,
     fdr: float = 0.1,
     min_delta: float = 0,
     n_jobs: int | None = None,
@@ -32,6 +33,9 @@ def ewas(
     n_factors : int, optional
         Hidden factors, such as batches and cell composition, to adjust for. By default those that
         are found. 0 adjusts for none.
+    keep_factors : bool
+        Take the hidden factors to be the trait's biology, as in tumours: ``q_value``, the effects
+        and the order are then without them. ``support`` shows both answers either way.
     fdr : float
         The false discovery rate at which the summary and the report count findings.
     min_delta : float
@@ -53,7 +57,12 @@ def ewas(
     """
     check_study(study)
     options = SiteOptions(
-        test=test, n_factors=n_factors, fdr=fdr, min_delta=min_delta, n_jobs=n_jobs
+        test=test,
+        n_factors=n_factors,
+        keep_factors=keep_factors,
+        fdr=fdr,
+        min_delta=min_delta,
+        n_jobs=n_jobs,
     )
     fitted = fit_study(study, study.methylation, options)
     found = site_results(study, fitted)

@@ -13,6 +13,7 @@ TESTS = ("mean", "variability")
 class SiteOptions:
     test: str = "mean"
     n_factors: int | None = None
+    keep_factors: bool = False
     fdr: float = 0.1
     min_delta: float = 0.0
     n_jobs: int | None = None

@@ -35,9 +35,12 @@ class FactorFindings(Struct, frozen=True):
     #: A phrase that the report prints in brackets after the decision.
     reason: str
     share_of_trait: float | None
-    size_in_beta: float | None
     n_called_with_factors: int | None
     n_called_without_factors: int | None
+    #: Of the test that the factors are unrelated to the trait.
+    p_value: float | None = None
+    #: Only results of release 0.2.0 have it.
+    size_in_beta: float | None = None
 
 
 class SiteFindings(Struct, frozen=True, kw_only=True):

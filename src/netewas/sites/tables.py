@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from netewas.arrays import Doubles, Indices
 from netewas.model.p_values import benjamini_hochberg
-from netewas.sites.adjustment import WithAndWithout, q_value_columns
+from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.fitting import AssayFit
 from netewas.study.study import Study
 
@@ -37,17 +37,27 @@ def gene_names(study: Study, groups: Indices, n_groups: int) -> np.ndarray:
     return np.where(np.diff(offsets) > 0, text, np.array(None))
 
 
+def unadjusted_columns(fit: AssayFit, rows: Indices) -> dict[str, Doubles]:
+    """The effects that the findings without the factors rest on."""
+    found = fit.associations
+    return {"effect_without_factors": found.effect[rows], "se_without_factors": found.se[rows]}
+
+
 def site_table(
-    study: Study, fits: WithAndWithout[AssayFit], among: Indices, **flags: np.ndarray
+    study: Study, fits: WithAndWithout[AssayFit], among: Indices, fdr: float, **flags: np.ndarray
 ) -> tuple[pd.DataFrame, Indices, WithAndWithout[Doubles]]:
     """A row for each CpG ``among`` those of the study, best first.
 
     Also returns each row's CpG, and the q-values in the order of ``among``.
     """
     main, assay = fits.main, study.methylation
-    q = fits.map(lambda fit: benjamini_hochberg(fit.associations.p_value[among]))
+    tests = fits.map(
+        lambda fit: RowTests(
+            fit.associations.z[among], benjamini_hochberg(fit.associations.p_value[among])
+        )
+    )
     # Sorted first, so that each column of text is gathered only once.
-    order = np.argsort(-np.abs(main.associations.z[among]), kind="stable")
+    order = finding_order(tests)
     sites = among[order]
     columns = {"cpg": assay.ids[sites], **{c: v.array[sites] for c, v in study.probes.items()}}
     if study.annotation is not None:
@@ -58,10 +68,11 @@ def site_table(
         **main.effect_columns(sites),
         "n": main.fit.n[sites].astype(np.int64),
         "p_value": main.associations.p_value[sites],
-        **{name: values[order] for name, values in q_value_columns(q).items()},
+        **{name: values[order] for name, values in finding_columns(tests, fdr).items()},
     }
     if fits.is_adjusted:
+        columns |= unadjusted_columns(fits.without_factors, sites)
         columns["p_value_without_factors"] = fits.without_factors.associations.p_value[sites]
     columns |= {name: values.array[sites] for name, values in assay.unadjusted.items()}
     columns |= {name: values[sites] for name, values in flags.items()}
-    return ranked_table(columns), sites, q
+    return ranked_table(columns), sites, tests.map(lambda own: own.q_value)
