@@ -24,10 +24,10 @@ chr7\t5500399\tcg90000004\tB\tB\t7000\tFALSE
 chr7\t5500499\tcg90000005\tD\tD\t7000\tTRUE
 """
 XENA = """#id\tgene\tchrom\tchromStart\tchromEnd\tstrand
-cg90000001\tA,B\tchr7\t5500099\t5500101\t.
+cg90000001\tA,B\tchr7\t5500100\t5500101\t.
 cg90000002\tC\tchrX\t8800200\t8800201\t.
 cg90000003\t.\t*\t-1\t-1\t.
-cg90000004\tB\tchr7\t5500399\t5500401\t.
+cg90000004\tB\tchr7\t5500400\t5500401\t.
 """
 PLAIN = """Pos;Gene;CpG;Chr
 5500100;A;cg90000001;7
@@ -63,7 +63,7 @@ def test_formats(text, regions, write, study):
     assert pairs(found) == PAIRS
     assert list(found.annotation["region"]) == regions
     assert list(found.annotation["pos"]) == [5500100, 5500100, 5500400]
-    assert set(found.annotation["chr"]) == {"chr7"}
+    assert set(found.annotation["chr"]) == {"chr7" if "chr7" in text else "7"}
     assert list(found.methylation.ids[found.annotation["site"]]) == list(found.annotation["cpg"])
     assert "cg90000002" not in found.methylation.ids
     assert "cg90000003" in found.methylation.ids

@@ -12,7 +12,6 @@ GENES = [
     ("D", "ENSG00000000004", "12", 70_000, 90_000, "-"),
 ]
 TABLE = pd.DataFrame(GENES, columns=["gene", "gene_id", "chr", "start", "end", "strand"])
-EXPECTED = TABLE.assign(chr="chr" + TABLE["chr"])
 
 
 def features(kinds, attributes, chromosome="chr{}"):
@@ -41,6 +40,18 @@ FILES = {
         *([0, "NM_1", f"chr{c}", strand, s - 1, e - 50, g] for g, _, c, s, e, strand in GENES),
         *([0, "NM_2", f"chr{c}", strand, s + 50, e, g] for g, _, c, s, e, strand in GENES),
     ],
+    "refGene.txt.gz": [
+        [585, "NM_1", f"chr{c}", strand, s - 1, e, s, e, 1, f"{s},", f"{e},", 0, g, "a", "a", "0,"]
+        for g, _, c, s, e, strand in GENES
+    ],
+    "refFlat.txt": [
+        [g, "NM_1", f"chr{c}", strand, s - 1, e, s, e, 1, f"{s},", f"{e},"]
+        for g, _, c, s, e, strand in GENES
+    ],
+    "gencode.gtf.gene.probemap": [
+        ["id", "gene", "chrom", "chromStart", "chromEnd", "strand"],
+        *([f"{i}.1", g, f"chr{c}", s, e, strand] for g, i, c, s, e, strand in GENES),
+    ],
     "genes.bed": [[f"chr{c}", s - 1, e, g, 0, strand] for g, _, c, s, e, strand in GENES],
 }
 
@@ -55,7 +66,10 @@ def annotation(beta):
 @pytest.mark.parametrize("name", FILES)
 def test_formats_agree(study, write, annotation, name):
     found = study(annotation=annotation, gene_positions=write(name, FILES[name])).gene_positions
-    expected = EXPECTED.assign(gene_id="") if name in ("refGene.txt", "genes.bed") else EXPECTED
+    spelling = {"ncbi.gtf": "NC_{:06}.11", "ensembl.gff3": "{}", "biomart.txt": "{}"}
+    expected = TABLE.assign(chr=TABLE["chr"].map(int).map(spelling.get(name, "chr{}").format))
+    if name.startswith(("ref", "genes.bed")):
+        expected["gene_id"] = ""
     pd.testing.assert_frame_equal(found, expected, check_dtype=False)
 
 

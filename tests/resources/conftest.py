@@ -58,7 +58,7 @@ def manifest(names):
     rows[0] += ["transcriptTypes", "transcriptIDs", "distToTSS"]
     for gene, name in enumerate(names):
         for n, distance in enumerate([-300, 100, 5000]):
-            begin = 100_000 * (gene + 1) + distance * (-1) ** gene - 1
+            begin = 100_000 * (gene + 1) + distance * (-1) ** gene - (gene % 2 == 0)
             lists = [f"{name};{name}", "protein_coding;lncRNA", f"ENST{gene}.1;ENST{gene}9.1"]
             place = ["chr1", begin, begin + 2, "+-"[n % 2]]
             rows.append([*place, cpg(gene, n), name, *lists, f"{distance};{distance - 50}"])

@@ -183,7 +183,7 @@ def test_start_sites_are_recovered(seed, tmp_path):
         start, sign, n_probes = rng.integers(10**5, 10**8), rng.choice([1, -1]), rng.integers(1, 5)
         truth[f"G{gene}"] = start, ("-" if sign < 0 else "+") if n_probes > 1 else ""
         for distance in rng.choice(np.arange(-1500, 50_000, 10), n_probes, replace=False):
-            rows.append(f"chr2\t{start + sign * distance - 1}\tcg1\tG{gene}\tT{gene}\t{distance}")
+            rows.append(f"chr2\t{start + sign * distance - (sign > 0)}\tcg1\tG{gene}\tT{gene}\t{distance}")
     (tmp_path / "genes.tsv.gz").write_bytes(gzip.compress("\n".join(rows).encode()))
     found = read_start_sites(tmp_path / "genes.tsv.gz").to_pylist()
     assert len(found) == 40

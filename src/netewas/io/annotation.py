@@ -24,7 +24,7 @@ from netewas.io.cells import (
 )
 from netewas.io.files import is_path
 from netewas.io.gene_ids import blank_non_genes, without_version
-from netewas.io.positions import position_ids, read_positions, standard_chromosomes
+from netewas.io.positions import position_ids, read_positions
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
 
@@ -51,7 +51,7 @@ _GENE_ID = (
 
 
 def read_annotation(source: Any, gene_column: str | None, audit: Audit) -> pa.Table:
-    """Read ``cpg gene region chr chr_as_written pos masked on_snp``, by probe and gene."""
+    """Read ``cpg gene region chr pos masked on_snp``, by probe and gene."""
     is_header = naming("|".join([*_CPG[:-1], *_GENE]))
     with open_table(source, "annotation", audit, is_header, header_optional=True) as table:
         table.require_rows()
@@ -95,14 +95,12 @@ def annotation_table(
 ) -> pa.Table:
     """The table that `read_annotation` gives. What is left out is unknown."""
     blank = pa.repeat("", len(cpgs))
-    written = blank if chromosomes is None else chromosomes
     return pa.table(
         {
             "cpg": cpgs,
             "gene": blank if genes is None else genes,
             "region": blank if gene_parts is None else gene_parts,
-            "chr": standard_chromosomes(written),
-            "chr_as_written": written,
+            "chr": blank if chromosomes is None else chromosomes,
             "pos": np.full(len(cpgs), np.nan) if positions is None else positions,
             "masked": np.zeros(len(cpgs), bool) if masked is None else masked,
             "on_snp": np.zeros(len(cpgs), bool) if on_snp is None else on_snp,
@@ -122,19 +120,21 @@ def _find_columns(table: Table, gene_column: str | None) -> dict[str, int | None
         cpg = cpg or 0
         gene = 1 - cpg
     chromosome, position = table.find(CHROMOSOME), table.find(*POSITION)
-    if gene is None or (cpg is None and None in (chromosome, position)):
+    unplaced = None in (chromosome, position)
+    if (gene is None and gene_column is not None) or (unplaced and None in (cpg, gene)):
         raise table.lacking(
-            "cpg" if cpg is None else gene_column or "gene",
-            "Name the columns 'cpg' and 'gene', or choose the genes' with gene_column.",
+            "cpg" if cpg is None and unplaced else gene_column or "gene",
+            "Name the columns 'cpg' and 'gene', or 'cpg', 'chr' and 'pos', or choose the genes' "
+            "with gene_column.",
         )
     # Lists of gene parts run parallel to one list of genes only.
-    key = column_key(table.columns[gene])
+    key = "" if gene is None else column_key(table.columns[gene])
     partner = [f"{key[:-4]}group"] if key.endswith("name") else []
     partner += ["disttotss"] if key == "genenames" else []
     return {
         "cpg": cpg,
         "gene": gene,
-        "region": table.find(*partner, *_GENE_PART),
+        "region": None if gene is None else table.find(*partner, *_GENE_PART),
         "chr": chromosome,
         "pos": position,
         "masked": table.find(*_MASK),

@@ -1,6 +1,6 @@
-"""Where genes lie on the genome, from a table, a BED file, a GTF or a GFF3."""
+"""Where genes lie on the genome, from a table, a BED file, a dump of UCSC's, a GTF or a GFF3."""
 
-from pathlib import Path
+import re
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from netewas.audit import Audit
 from netewas.errors import InputError
-from netewas.io.cells import as_numpy, blank_missing, column_key
+from netewas.io.cells import as_numpy, blank_missing
 from netewas.io.files import Block, is_path, open_file
 from netewas.io.gene_ids import without_version
-from netewas.io.positions import COUNTED_FROM_ZERO, standard_chromosomes
+from netewas.io.positions import CONTIG_SPAN, counts_from_zero
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
 
@@ -27,6 +27,14 @@ _COLUMNS = {
     "strand": ("strand",),
 }
 _BED_COLUMNS = {"chr": 0, "start": 1, "end": 2, "gene": 3, "strand": 5}
+# UCSC's dumps have no header. By the number of columns and the place of the strand, these are
+# refGene and the GENCODE tables, the same without their bin (genePredExt), and refFlat.
+_UCSC_COLUMNS = {
+    (16, 3): {"chr": 2, "strand": 3, "start": 4, "end": 5, "gene": 12},
+    (15, 2): {"chr": 1, "strand": 2, "start": 3, "end": 4, "gene": 11},
+    (11, 3): {"chr": 2, "strand": 3, "start": 4, "end": 5, "gene": 0},
+}
+_ENDING = re.compile(r"\.(gtf|gff3?|bed)(\.txt)?(\.(gz|bz2|xz|zst|zip))?$")
 _STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-"}
 
 _GENE_FEATURE = r"\t(\w+_|pseudo)?gene\t"
@@ -41,26 +49,25 @@ def read_gene_positions(source: Any, audit: Audit) -> pd.DataFrame:
 
     A gene may have several rows, as for its transcripts. Unknown text is "".
     """
-    suffixes = {suffix.lower() for suffix in Path(source).suffixes} if is_path(source) else set()
-    if suffixes & {".gtf", ".gff", ".gff3"}:
+    ending = _ENDING.search(str(source).lower()) if is_path(source) else None
+    kind = ending[1] if ending else ""
+    if kind.startswith("g"):
         with open_file(source, "gene positions", audit) as file:
-            file.format, name = "GTF" if ".gtf" in suffixes else "GFF3", file.name
+            file.format, name = "GTF" if kind == "gtf" else "GFF3", file.name
             parts = [_features(block, name) for block in file.blocks()]
         rows = pd.concat(parts) if parts else pd.DataFrame(columns=list(_COLUMNS))
     else:
-        is_header, bed = naming("|".join(_COLUMNS["chr"])), ".bed" in suffixes
-        with open_table(source, "gene positions", audit, is_header, header_optional=bed) as table:
-            rows, name = _table_rows(table, bed), table.name
-    text = {key: pa.array(rows[key], pa.string()) for key in ("gene", "gene_id", "chr")}
+        is_header = naming("|".join(_COLUMNS["chr"]))
+        with open_table(source, "gene positions", audit, is_header, header_optional=True) as table:
+            rows, name = _table_rows(table, kind == "bed"), table.name
+    text = {key: pa.array(rows[key], pa.string()) for key in ("gene", "gene_id")}
     ids = as_numpy(without_version(text["gene_id"]))
     genes = as_numpy(without_version(text["gene"]))
-    # NCBI names the human chromosomes by accession: NC_000007.13 is chromosome 7.
-    chromosomes = pc.replace_substring_regex(text["chr"], r"^NC_00000?([12]?\d)\.\d+$", r"\1")
     positions = pd.DataFrame(
         {
             "gene": np.where(genes == "", ids, genes),
             "gene_id": ids,
-            "chr": as_numpy(standard_chromosomes(chromosomes)),
+            "chr": rows["chr"].to_numpy(object),
             # Some tables give the ends of a gene on the minus strand in its own direction.
             "start": np.minimum(*rows[["start", "end"]].to_numpy(float).T),
             "end": np.maximum(*rows[["start", "end"]].to_numpy(float).T),
@@ -68,7 +75,7 @@ def read_gene_positions(source: Any, audit: Audit) -> pd.DataFrame:
         }
     )
     usable = (positions["gene"] != "") & (positions["chr"] != "")
-    usable &= (positions["start"] >= 0) & (positions["end"] < 2**40)
+    usable &= (positions["start"] >= 0) & (positions["end"] < CONTIG_SPAN // 2)
     if not usable.any():
         raise InputError(f"{name} has no gene with a chromosome, a start and an end.")
     return positions[usable].astype({"start": np.int64, "end": np.int64})
@@ -77,6 +84,10 @@ def read_gene_positions(source: Any, audit: Audit) -> pd.DataFrame:
 def _table_rows(table: Table, bed: bool) -> pd.DataFrame:
     table.require_rows()
     found = {key: table.find(*patterns) for key, patterns in _COLUMNS.items()}
+    if found["chr"] is None:
+        for (width, strand), layout in _UCSC_COLUMNS.items():
+            if width == len(table.columns) and table.holds(strand, r"^[-+]$"):
+                table.kind, found = "UCSC genePred", dict(layout)
     if bed and found["chr"] is None:
         table.kind = "BED"
         found = {key: at for key, at in _BED_COLUMNS.items() if at < len(table.columns)}
@@ -97,7 +108,7 @@ def _table_rows(table: Table, bed: bool) -> pd.DataFrame:
     for key in ("start", "end"):
         digits = pc.replace_substring_regex(cells[key], r"[,' ](\d{3})", r"\1")
         rows[key] = table.numbers(digits, batch.lines, [columns[key]], ".")[:, 0]
-    rows["start"] += bed or column_key(table.columns[columns["start"]]) in COUNTED_FROM_ZERO
+    rows["start"] += bool(table.kind) or counts_from_zero(table, columns["start"])
     return rows
 
 

@@ -10,7 +10,7 @@ from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.io.annotation import split_cells
 from netewas.io.cells import as_numpy, blank_missing, encode, matches
-from netewas.io.positions import LONGEST_GENE, read_positions, standard_chromosomes
+from netewas.io.positions import LONGEST_GENE, read_positions
 from netewas.io.table import naming, open_table
 
 _COLUMNS = ("cpgchrm", "cpgbeg", "genenames", "transcriptids", "disttotss")
@@ -26,10 +26,9 @@ def read_start_sites(source: Any) -> pa.Table:
     strand is "" and the interval holds both places.
     """
     probes = _probes_of_transcripts(source)
-    probes["plus"], probes["minus"] = (
-        probes["pos"] - probes["distance"],
-        probes["pos"] + probes["distance"],
-    )
+    # Distances are between BED's coordinates, in which a start counts from 0 and an end from 1.
+    probes["plus"] = probes["pos"] - probes["distance"]
+    probes["minus"] = probes["pos"] - 1 + probes["distance"]
     starts = probes.groupby(["gene", "chr", "transcript"], observed=True)[["plus", "minus"]]
     spread = (starts.max() - starts.min()).groupby(["gene", "chr"], observed=True).sum()
     genes = probes.groupby(["gene", "chr"], observed=True)[["pos", "plus", "minus"]]
@@ -71,7 +70,6 @@ def _probes_of_transcripts(source: Any) -> pd.DataFrame:
         problem = "the lists of genes, transcripts and distances differ in length."
         raise table.error(batch.lines[np.argmax(uneven)], problem)
     row = np.repeat(np.arange(len(sizes)), sizes)
-    chromosomes = standard_chromosomes(chromosomes)
     probes = pd.DataFrame(
         {
             "gene": _categories(genes),

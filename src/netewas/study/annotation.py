@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from netewas.io.positions import contig_offsets
 from netewas.audit import Audit, examples, require_most_read
 from netewas.errors import InputError
 from netewas.io import gene_ids
@@ -41,9 +42,11 @@ def locate_probes(table: pa.Table | None, cpgs: pd.Index) -> pd.DataFrame:
     if table is None:
         return unknown.astype({"pos": "Int64"})
     site = positions(probe_names(table["cpg"].combine_chunks()), labels(cpgs))
-    pos, rows = table["pos"].to_numpy(), np.flatnonzero(site >= 0)
-    rows = rows[matches(table["chr"].combine_chunks(), ".")[rows]]
-    codes, names = encode(table["chr_as_written"].combine_chunks())
+    codes, names = encode(table["chr"].combine_chunks())
+    (offsets,) = contig_offsets(names)
+    # A contig with several spellings gets the first, so that results can be grouped by it.
+    codes = positions(pa.array(offsets), pa.array(offsets))[codes]
+    pos, rows = table["pos"].to_numpy(), np.flatnonzero((site >= 0) & (offsets[codes] >= 0))
     # Where a probe's rows disagree, the last in this order is used, whatever their order.
     rows = rows[np.lexsort((np.nan_to_num(pos[rows]), codes[rows], site[rows]))]
     rows = rows[np.diff(site[rows], append=-1) != 0]
@@ -52,7 +55,7 @@ def locate_probes(table: pa.Table | None, cpgs: pd.Index) -> pd.DataFrame:
 
 
 def join_annotation(
-    table: pa.Table, cpgs: pd.Index, mapping: pd.Series | None, audit: Audit
+    table: pa.Table, cpgs: pd.Index, probes: pd.DataFrame, mapping: pd.Series | None, audit: Audit
 ) -> pd.DataFrame:
     """One row for each distinct link between a gene and one of ``cpgs``, sorted by gene and CpG."""
     column = {name: table[name].combine_chunks() for name in table.column_names}
@@ -74,16 +77,14 @@ def join_annotation(
     order = np.argsort(link)
     rows, starts = rows[order], np.flatnonzero(np.diff(link[order], prepend=-1))
     first = rows[starts]
-    # Where a link's rows disagree, the largest value wins, whatever their order.
-    chromosome, chromosomes = encode(column["chr"])
     joined = pd.DataFrame(
         {
             "gene": as_numpy(genes)[gene[first]],
             "cpg": cpgs.to_numpy()[site[first]],
             "site": site[first],
             "region": _join_gene_parts(column["region"].take(rows), starts, audit),
-            "chr": as_numpy(chromosomes)[np.maximum.reduceat(chromosome[rows], starts)],
-            "pos": pd.array(np.fmax.reduceat(as_numpy(column["pos"])[rows], starts), "Int64"),
+            "chr": probes["chr"].fillna("").to_numpy(object)[site[first]],
+            "pos": probes["pos"].array[site[first]],
         }
     )
     n_named, n_kept = len(np.unique(recoded[named])), len(np.unique(gene[first]))

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from netewas.io.positions import contig_keys, locate_sites
 from netewas.audit import Audit, examples, require_most_read
 from netewas.errors import InputError
 from netewas.io import gene_ids
@@ -116,7 +117,7 @@ def select_probes(
         "control or SNP probes": matches(ids, _CONTROL_PROBE),
     }
     if excluded is not None:
-        reasons["on the exclusion list"] = listed(excluded) | (positions(names, excluded) >= 0)
+        reasons["on the exclusion list"] = listed(excluded) | (locate_sites(names, excluded) >= 0)
         if not reasons["on the exclusion list"].any():
             audit.warn(f"No probe to exclude ({examples(excluded)}) is in {matrix.name}.")
     on_sex_chromosome = matches(ids, _SEX_PROBE)
@@ -126,7 +127,7 @@ def select_probes(
         reasons["masked in the annotation"] = listed(masked) | (positions(names, masked) >= 0)
         on_snp = probes.filter(annotation["on_snp"].combine_chunks())
         reasons["on a common SNP"] = listed(on_snp) | (positions(names, on_snp) >= 0)
-        sex = pc.is_in(annotation["chr"].combine_chunks(), pa.array(["chrX", "chrY"]))
+        sex = pc.is_in(contig_keys(annotation["chr"])[0], pa.array(["X", "Y"]))
         on_sex_chromosome |= positions(names, probe_names(probes.filter(sex))) >= 0
     if not keep_sex_chromosomes:
         reasons["on X or Y"] = on_sex_chromosome

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from netewas.io.positions import contig_offsets
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io import gene_ids
@@ -57,8 +58,10 @@ def _require_one_build(positions: pd.DataFrame, annotation: pd.DataFrame, audit:
     if located.empty:
         return
     numbers, genes = pd.factorize(located["gene"])
-    cpgs = located[["chr", "pos"]].astype({"pos": np.int64}).assign(number=numbers)
-    links = cpgs.merge(rows_of_genes(positions, genes), on=["number", "chr"])
+    loci = rows_of_genes(positions, genes)
+    own, theirs = contig_offsets(located["chr"], loci["chr"])
+    cpgs = located[["pos"]].astype(np.int64).assign(number=numbers, chr=own)
+    links = cpgs.merge(loci.assign(chr=theirs), on=["number", "chr"])
     gaps = np.maximum(links["start"] - links["pos"], links["pos"] - links["end"])
     nearest = gaps.groupby(links["number"]).min()
     far = nearest[nearest > NEAR_GENE]
@@ -72,7 +75,9 @@ def _require_one_build(positions: pd.DataFrame, annotation: pd.DataFrame, audit:
             f"The gene positions and the annotation are on different genome builds: {len(far):,} "
             f"of {len(nearest):,} genes, such as {examples(genes[far.index[:3]])}, lie over "
             f"{NEAR_GENE:,} bases from all their CpGs. Give gene positions on the annotation's "
-            "build: hg18 for Illumina's 27K manifest, hg19 for the 450K and EPIC, hg38 for EPIC v2."
+            "build. The human annotations that netewas downloads by name are all on hg38. Of "
+            "Illumina's own manifests, the 27K's is on hg18, the 450K's and EPIC's on hg19, and "
+            "EPIC v2's on hg38."
         )
     else:
         audit.note(

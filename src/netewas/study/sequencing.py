@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io.annotation import PROMOTER_REACH, annotation_table
 from netewas.io.cells import labels, positions
-from netewas.io.positions import split_position_ids, standard_chromosomes
-
-_BASES = 1 << 40  # more than any chromosome has
+from netewas.io.positions import contig_offsets, locate_sites, split_position_ids
 
 
 def with_positions(annotation: pa.Table | None, ids: pa.Array) -> pa.Table | None:
@@ -20,6 +19,9 @@ def with_positions(annotation: pa.Table | None, ids: pa.Array) -> pa.Table | Non
     own = annotation_table(ids, chromosomes=found[0], positions=found[1])
     if annotation is None:
         return own
+    rows = locate_sites(annotation["cpg"], ids)
+    renamed = pc.if_else(rows >= 0, ids.take(rows.clip(0)), annotation["cpg"])
+    annotation = annotation.set_column(0, "cpg", renamed)
     located = annotation["cpg"].filter(~np.isnan(annotation["pos"].to_numpy())).combine_chunks()
     return pa.concat_tables([annotation, own.filter(positions(ids, located) < 0)])
 
@@ -29,11 +31,10 @@ def genes_by_position(
 ) -> pa.Table:
     """An annotation that gives each CpG the genes that it lies in, or just upstream of."""
     written = labels(probes["chr"])
-    chromosomes = standard_chromosomes(written)
-    names, pos = chromosomes.unique(), probes["pos"].to_numpy(float, na_value=np.nan)
-    keys = positions(chromosomes, names) * _BASES + np.nan_to_num(pos).astype(np.int64)
+    own, offset = contig_offsets(written, genes["chr"])
+    pos = probes["pos"].to_numpy(float, na_value=np.nan)
+    keys = np.where(own >= 0, own + np.nan_to_num(pos).astype(np.int64), -1)
     order = np.argsort(keys)
-    offset = positions(labels(genes["chr"]), names) * _BASES
     start, end, strand = (genes[column].to_numpy() for column in ("start", "end", "strand"))
     # A gene whose strand is unknown may start at either end.
     low = np.maximum(start - PROMOTER_REACH * (strand != "-"), 1)

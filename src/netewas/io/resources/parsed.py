@@ -13,7 +13,7 @@ from netewas.audit import Audit, QuietAudit
 from netewas.io.resources.cache import Cached, cache_folder, partial_folder, publish
 
 # Raise it when a reader changes what it makes of these files within one version of netewas.
-_READERS_VERSION = 1
+_READERS_VERSION = 2
 
 
 def parsed(
