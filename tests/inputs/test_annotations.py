@@ -143,7 +143,7 @@ def test_dates_are_reported_and_never_guessed(study):
     [
         (MANIFEST_450K.replace("5'UTR;", ""), "line 6, .*3 genes and 2 regions"),
         (XENA.replace("8800200", "near"), "line 3, column 'chromStart': 'near'"),
-        (XENA.replace("gene", "target"), "no column 'gene'.*'target'"),
+        (XENA.replace("gene\tchrom", "target\tplace"), "no column 'gene'.*'target'"),
         (XENA.replace("cg9", "cg1"), "'cg10000001'.*'cg90000001'"),
     ],
 )

@@ -62,7 +62,7 @@ def test_an_array_brings_genes_masks_and_start_sites(name, mirror):
     assert list(first["region"]) == ["Promoter", "Promoter", "Body"]
     assert study.gene_positions[["start", "end", "strand"]][:2].to_numpy().tolist() == [
         [100_000, 105_000, "+"],
-        [195_000, 200_000, "-"],
+        [195_001, 200_000, "-"],
     ]
     assert study.organism == (10090 if name == "mouse" else 9606)
     assert any("hgnc" in path for path in mirror.asked) == (name != "mouse")
@@ -183,7 +183,9 @@ def test_start_sites_are_recovered(seed, tmp_path):
         start, sign, n_probes = rng.integers(10**5, 10**8), rng.choice([1, -1]), rng.integers(1, 5)
         truth[f"G{gene}"] = start, ("-" if sign < 0 else "+") if n_probes > 1 else ""
         for distance in rng.choice(np.arange(-1500, 50_000, 10), n_probes, replace=False):
-            rows.append(f"chr2\t{start + sign * distance - (sign > 0)}\tcg1\tG{gene}\tT{gene}\t{distance}")
+            rows.append(
+                f"chr2\t{start + sign * distance - (sign > 0)}\tcg1\tG{gene}\tT{gene}\t{distance}"
+            )
     (tmp_path / "genes.tsv.gz").write_bytes(gzip.compress("\n".join(rows).encode()))
     found = read_start_sites(tmp_path / "genes.tsv.gz").to_pylist()
     assert len(found) == 40

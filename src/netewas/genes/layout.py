@@ -42,7 +42,8 @@ class GeneLayout:
         if study.annotation is None:
             raise InputError(
                 "Ranking genes needs an annotation that gives each CpG's gene. Pass one to the "
-                "study (annotation=, --annotation)."
+                "study (annotation=, --annotation), with a column 'gene' or the one that "
+                "gene_column names. CpGs that have positions get their genes from gene_positions."
             )
         keep = slice(None) if gene_parts is None else study.in_regions(gene_parts)
         return cls.from_annotation(study.annotation[keep])

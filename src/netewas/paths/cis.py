@@ -11,14 +11,11 @@ from scipy import sparse
 from netewas.arrays import Bools, Indices
 from netewas.audit import Audit, examples
 from netewas.io import gene_ids
-from netewas.io.cells import as_numpy, labels
-from netewas.io.positions import LONGEST_GENE, standard_chromosomes
+from netewas.io.cells import labels
+from netewas.io.positions import CONTIG_SPAN, LONGEST_GENE, contig_offsets
 from netewas.runtime.limits import require_memory
 from netewas.study.gene_positions import rows_of_genes
 from netewas.study.study import Study
-
-#: Chromosomes are laid end to end at this spacing, so that one number gives a place.
-CHROMOSOME = 2**42
 
 
 @dataclass(frozen=True)
@@ -38,15 +35,15 @@ class CisEdges:
     def from_study(cls, study: Study, window: int, audit: Audit) -> Self:
         assert study.expression is not None
         genes = study.expression.ids
-        places, chromosomes = _places(study.probes)
-        given = pd.DataFrame({"gene": [], "start": [], "end": []}, dtype=np.intp)
-        symbols = pd.Series([], dtype=np.intp)
+        rows = pd.DataFrame(columns=["gene", "number", "chr", "start", "end"], dtype=np.intp)
         if study.gene_positions is not None:
             rows = rows_of_genes(study.gene_positions, genes)
-            symbols = rows.drop_duplicates("gene").set_index("gene")["number"]
-            offsets = chromosomes.get_indexer(rows["chr"]) * CHROMOSOME
-            ends = {end: rows[end] + offsets for end in ("start", "end")}
-            given = pd.DataFrame({"gene": rows["number"]} | ends)[offsets >= 0]
+        symbols = rows.drop_duplicates("gene").set_index("gene")["number"]
+        starts, offsets = contig_offsets(study.probes["chr"], rows["chr"])
+        pos = study.probes["pos"].to_numpy(np.int64, na_value=-1)
+        places = np.where((starts >= 0) & (pos >= 0), starts + pos, -1)
+        ends = {end: rows[end] + offsets for end in ("start", "end")}
+        given = pd.DataFrame({"gene": rows["number"]} | ends)[np.isin(offsets, starts[starts >= 0])]
         own_genes, own_sites = _annotated(study, genes, symbols, audit)
         spanned = ~np.isin(own_genes, given["gene"]) & (places[own_sites] >= 0)
         loci = pd.concat([given, _spans(own_genes[spanned], places[own_sites[spanned]])])
@@ -87,7 +84,7 @@ class CisEdges:
         """In bases from the gene's nearer end, and 0 inside it; missing between chromosomes."""
         wanted = pd.DataFrame({"gene": genes, "place": self.places[sites]}).reset_index()
         rows = wanted.merge(self.loci, on="gene")
-        rows = rows[rows["place"] // CHROMOSOME == rows["start"] // CHROMOSOME]
+        rows = rows[rows["place"] // CONTIG_SPAN == rows["start"] // CONTIG_SPAN]
         gaps = np.maximum(rows["start"] - rows["place"], rows["place"] - rows["end"]).clip(0)
         nearest = gaps.groupby(rows["index"]).min().reindex(wanted.index)
         return nearest.mask(nearest.isna() & self.is_own(sites, genes), 0).astype("Int64").array
@@ -127,17 +124,6 @@ def _within(window: int, loci: pd.DataFrame, places: Indices, n_genes: int) -> s
 
 def _entries(matrix: sparse.csr_array, rows: Indices, columns: Indices) -> Bools:
     return matrix[rows, columns] if len(rows) else np.zeros(0, bool)
-
-
-def _places(probes: pd.DataFrame) -> tuple[Indices, pd.Index]:
-    """Each CpG's place or -1, and the chromosomes in the order in which they are laid out."""
-    written, spellings = pd.factorize(probes["chr"])
-    standard = as_numpy(standard_chromosomes(labels(spellings)))
-    chromosomes = pd.Index(np.setdiff1d(standard, [""]))
-    number = np.append(chromosomes.get_indexer(standard), -1)[written]
-    pos = probes["pos"].to_numpy(np.int64, na_value=-1)
-    known = (number >= 0) & (pos >= 0) & (pos < CHROMOSOME // 2)
-    return np.where(known, number * CHROMOSOME + pos, -1), chromosomes
 
 
 def _annotated(

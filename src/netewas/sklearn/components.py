@@ -20,7 +20,7 @@ from netewas.io.annotation import read_annotation
 from netewas.io.cells import as_index
 from netewas.io.matrix import read_matrix
 from netewas.study import scales
-from netewas.study.annotation import in_regions, join_annotation
+from netewas.study.annotation import in_regions, join_annotation, locate_probes
 from netewas.study.features import select_probes
 from netewas.study.measuring import average_replicates
 
@@ -81,7 +81,7 @@ class GeneComponents(TransformerMixin, BaseEstimator):
         if not varies.any():
             raise InputError(f"No CpG varies among the {len(X)} sample(s) of X.")
         values, cpgs = values[varies], cpgs[varies]
-        pairs = join_annotation(probes, cpgs, None, audit)
+        pairs = join_annotation(probes, cpgs, locate_probes(probes, cpgs), None, audit)
         if self.regions is not None:
             pairs = pairs[in_regions(pairs, self.regions)]
         used, site = np.unique(pairs["site"], return_inverse=True)

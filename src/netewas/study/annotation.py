@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from netewas.io.positions import contig_offsets
 from netewas.audit import Audit, examples, require_most_read
 from netewas.errors import InputError
 from netewas.io import gene_ids
@@ -18,10 +17,10 @@ from netewas.io.cells import (
     column_key,
     encode,
     labels,
-    matches,
     positions,
     probe_names,
 )
+from netewas.io.positions import contig_offsets
 
 PROMOTER = ("TSS1500", "TSS200", "5'UTR", "1stExon", "Promoter")
 _GENE_PARTS = (*PROMOTER, "Body", "ExonBnd", "3'UTR")

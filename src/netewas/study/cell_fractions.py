@@ -10,6 +10,7 @@ from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io.cells import PROBE_ID, as_index, matches, probe_names
 from netewas.io.matrix import read_matrix
+from netewas.io.positions import locate_sites
 from netewas.study.assay import Assay
 from netewas.study.sample_numbers import require_numbers
 
@@ -42,7 +43,7 @@ def estimate_fractions(reference: pd.DataFrame, assay: Assay, audit: Audit) -> p
         raise InputError(
             "cell_reference needs methylation as beta values, percentages or M values."
         )
-    rows = assay.ids.get_indexer(reference.index)
+    rows = locate_sites(reference.index, assay.ids)
     profiles, rows = reference.to_numpy()[rows >= 0], rows[rows >= 0]
     needed = max(MIN_CPGS_PER_TYPE * reference.shape[1], MIN_CPGS)
     if len(rows) < needed:

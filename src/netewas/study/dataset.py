@@ -14,6 +14,7 @@ from netewas.arguments import check_choice, check_number
 from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.io.annotation import read_probe_list
+from netewas.io.cells import matches
 from netewas.io.gene_positions import read_gene_positions
 from netewas.io.genome_build import genome_build_of
 from netewas.io.matrix import read_matrix
@@ -209,7 +210,7 @@ class Dataset(JoinedData):
         self.samples = cohort.table
         self.methylation, self.expression = assays["methylation"], assays.get("expression")
         self.inferred = self._infer(versions, reference)
-        self._annotate(probes, annotation is not None, loci, symbols)
+        self._annotate(probes, loci, symbols)
         pa.default_memory_pool().release_unused()  # Arrow would keep what the analysis needs
 
     def _infer(self, versions: np.ndarray, reference: pd.DataFrame | None) -> Inferred:
@@ -222,19 +223,17 @@ class Dataset(JoinedData):
         well_measured = assay.select(rows=n_missing <= self.options.max_missing * self.n_samples)
         return Inferred(*find_repeats(well_measured), versions, fractions)
 
-    def _annotate(
-        self, probes: pa.Table | None, has_genes: bool, loci: Any, symbols: pd.Series | None
-    ) -> None:
+    def _annotate(self, probes: pa.Table | None, loci: Any, symbols: pd.Series | None) -> None:
         ids, audit = self.methylation.ids, self.audit
         self.probes = locate_probes(probes, ids)
         self.annotation = self.gene_positions = None
-        if has_genes and probes is not None:
-            self.annotation = join_annotation(probes, ids, symbols, audit)
+        if probes is not None and matches(probes["gene"].unique(), ".").any():
+            self.annotation = join_annotation(probes, ids, self.probes, symbols, audit)
         if loci is not None:
             self.gene_positions = join_gene_positions(loci, symbols, self.annotation, audit)
-            if not has_genes and probes is not None:
+            if self.annotation is None and probes is not None:
                 probes = sequencing.genes_by_position(ids, self.probes, self.gene_positions, audit)
-                self.annotation = join_annotation(probes, ids, None, audit)
+                self.annotation = join_annotation(probes, ids, self.probes, None, audit)
 
     def study(self, **model: Any) -> Study:
         """A question about this dataset. Nothing is read or copied again.

@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netewas.io.positions import contig_keys, locate_sites
 from netewas.audit import Audit, examples, require_most_read
 from netewas.errors import InputError
 from netewas.io import gene_ids
 from netewas.io.cells import PROBE_ID, blank_missing, encode, matches, positions, probe_names
 from netewas.io.labelled import Matrix
+from netewas.io.positions import contig_keys, locate_sites
 
 # Control and genotyping probes, which do not measure methylation.
 _CONTROL_PROBE = r"^(ctl_|rs\d+(_|$)|nv-)"

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from netewas.io.positions import contig_offsets
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io import gene_ids
 from netewas.io.cells import as_numpy, labels
+from netewas.io.positions import contig_offsets
 
 # Manifests annotate a CpG to a gene up to 1,500 bases upstream; gene models differ by some more.
 NEAR_GENE = 5_000

@@ -10,6 +10,7 @@ from netewas.arrays import Doubles, Indices
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.genes.result import GeneRanking
+from netewas.io.positions import locate_sites
 from netewas.model.associations import Associations
 from netewas.model.design import Design
 from netewas.model.mediation import indirect_effects
@@ -145,7 +146,7 @@ def _of_ranking(
 
 
 def _at(tests: AssayFit, ids: pd.Series) -> pd.DataFrame:
-    return _estimates(tests.associations, tests.assay.ids.get_indexer(ids))
+    return _estimates(tests.associations, locate_sites(ids, tests.assay.ids))
 
 
 def _estimates(found: Associations, rows: Indices) -> pd.DataFrame:
@@ -157,7 +158,7 @@ def _estimates(found: Associations, rows: Indices) -> pd.DataFrame:
 def _members(regions: pd.DataFrame, sites: pd.DataFrame, assay: Assay) -> list[Indices]:
     """Each region's rows in the cohort. They are found by ID, so its genome build may differ."""
     placed = sites[["cpg", "chr", "pos"]].dropna().drop_duplicates("cpg")
-    rows = placed.assign(row=assay.ids.get_indexer(placed["cpg"])).sort_values("pos")
+    rows = placed.assign(row=locate_sites(placed["cpg"], assay.ids)).sort_values("pos")
     by_place = {name: own.set_index("pos")["row"] for name, own in rows.groupby("chr")}
     found = (by_place[one.chr].loc[one.start : one.end].to_numpy() for one in regions.itertuples())
     return [own[own >= 0] for own in found]
@@ -197,7 +198,7 @@ def _of_paths(
 
 def _path_estimates(paths: pd.DataFrame, assays: JointAssays, tests: AssayFit) -> pd.DataFrame:
     """The indirect effect, and the p-value of joint significance: the larger of the two edges'."""
-    sites = assays.methylation.ids.get_indexer(paths["cpg"])
+    sites = locate_sites(paths["cpg"], assays.methylation.ids)
     genes = assays.expression.ids.get_indexer(paths["gene"])
     table = pd.DataFrame(np.nan, range(len(paths)), ["effect", "se", "p_value", "slope"])
     if (present := (sites >= 0) & (genes >= 0)).any():
