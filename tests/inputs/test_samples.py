@@ -219,8 +219,8 @@ def test_the_sample_table_is_not_taken_for_measurements(beta, sheet, study):
     assert "KRAS" in study(expression=beta.T.assign(KRAS=table["age"]), **options).expression.ids
 
 
-def test_small_half_samples_are_warned_of(study):
-    assert "A half-sample has only 3 samples" in " ".join(study().audit.warnings)
+def test_small_half_samples_are_noted(study):
+    assert "A half-sample has only 3 samples" in " ".join(study().audit.notes)
 
 
 def test_categories_become_indicators(sheet, study):

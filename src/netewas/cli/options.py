@@ -247,7 +247,8 @@ READING_STUDY = options(
     ),
     number(
         "--max-missing",
-        "Drop features that are missing in a larger share of any class.  [default: 0.2]",
+        "Drop features that are missing in a larger share of any class.  "
+        "[default: 0.2; up to 0.5 if most features have many gaps]",
         SHARE,
     ),
     number(

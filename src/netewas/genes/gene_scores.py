@@ -38,7 +38,7 @@ def read_gene_scores(source: Any, genes: pd.Index, audit: Audit) -> Doubles:
             )
         batch = table.read([gene, score])
         numbers = table.numbers(blank_missing(batch.text[1]), batch.lines, [score])[:, 0]
-    given = pd.Series(numbers, batch.text[0].to_pylist()).dropna().groupby(level=0).mean()
+    given = _one_score_each(pd.Series(numbers, batch.text[0].to_pylist()).dropna(), audit)
     found = gene_ids.locate(labels(given.index), labels(genes), "the gene scores", audit)
     if not (found >= 0).any():
         raise InputError(
@@ -49,3 +49,23 @@ def read_gene_scores(source: Any, genes: pd.Index, audit: Audit) -> Doubles:
     scores = np.full(len(genes), np.nan)
     scores[found[found >= 0]] = given.to_numpy()[found >= 0]
     return scores
+
+
+def _one_score_each(scores: pd.Series, audit: Audit) -> pd.Series:
+    """A mean would bury one small p-value among large ones, and cancel signed statistics."""
+    scores = scores[scores.index != ""]
+    by_gene = scores.groupby(level=0)
+    if (by_gene.nunique() == 1).all():
+        return by_gene.first()
+    if not scores.between(0, 1).all():
+        repeated = examples(scores.index[scores.index.duplicated()])
+        raise InputError(
+            f"The gene scores have several values for {repeated}. Only p-values can be combined: "
+            "give each gene one score."
+        )
+    audit.note(
+        "A gene's several scores were taken as p-values, and combined by Šidák's rule: the "
+        "smallest, corrected for their number."
+    )
+    with np.errstate(divide="ignore"):
+        return -np.expm1(by_gene.size() * np.log1p(-by_gene.min()))

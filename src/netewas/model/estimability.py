@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import bdtr
 
 from netewas.arrays import Doubles, Indices
 from netewas.audit import examples
@@ -18,6 +19,9 @@ MIN_RESIDUAL_DF = 3
 #: The names of a formula's untested columns that share a variable with the tested ones, and of
 #: the cell fractions.
 RELATED_TERMS, CELL_FRACTIONS = "the formula's other terms", "cell fractions"
+ARRAY_VERSION = "array version"
+# Covariates that separate the classes are refused only if chance is less likely to than this.
+CHANCE_OF_SEPARATION = 1e-3
 _ROLES: dict[str, Role] = {RELATED_TERMS: "related term", CELL_FRACTIONS: "cell fraction"}
 
 
@@ -38,6 +42,13 @@ def estimable_design(
         design = design.with_covariates(values, name=name, role=_ROLES.get(name, "covariate"))
     if covariates and (culprits := _determining(plain, covariates)):
         names, within = examples(culprits, 20), f" within each {pairs!r}" if plain.is_paired else ""
+        if culprits == [ARRAY_VERSION]:
+            raise InputError(
+                f"The probes that a sample lacks determine {trait.name!r}{within}. If that is "
+                "because the classes are on different array versions, no test can tell the trait "
+                "from the array. If their probes were only filtered apart, remove the CpGs that "
+                "one class lacks from the matrix, or list them in exclude_probes."
+            )
         subject = f"Covariates {names} together determine"
         if len(culprits) == 1:
             subject = f"Covariate {names} determines"
@@ -63,7 +74,13 @@ def _determining(plain: Design, covariates: Mapping[str, Doubles]) -> list[str]:
             return False
         left = np.vstack([design.directions, design.residuals(plain.trait.effect_columns.T)])
         lost = not left.any(axis=1).all()
-        return lost or plain.trait.is_determined_by(design.covariates)
+        # Cover (1965): the chance that so many unrelated columns separate random classes.
+        chance = bdtr(
+            min(design.covariates.shape[1], design.n_samples - 1), design.n_samples - 1, 0.5
+        )
+        return lost or (
+            chance < CHANCE_OF_SEPARATION and plain.trait.is_determined_by(design.covariates)
+        )
 
     needed = list(covariates)
     if not determine(needed):

@@ -4,7 +4,6 @@ import numpy as np
 
 from netewas.arrays import Bools, Floats, Indices
 from netewas.model.algebra import principal_axes
-from netewas.runtime.blocks import spaced_rows
 
 N_PROBES = 5000
 # EPIC lacks 7% of the 450K's probes, the least of any two versions; failed probes are rarer.
@@ -15,7 +14,9 @@ ABSENT, PRESENT = 0.95, 0.2
 
 def find_versions(values: Floats) -> tuple[Indices, Floats]:
     """Each sample's version, from 0, and the share that it lacks of its version's probes."""
-    missing = np.isnan(values[spaced_rows(len(values), N_PROBES)])
+    # Not evenly spaced: where each version spells the IDs in its own way, their rows alternate.
+    rows = np.random.default_rng(0).choice(len(values), min(N_PROBES, len(values)), replace=False)
+    missing = np.isnan(values[np.sort(rows)])
     versions, shares = np.zeros((2, values.shape[1]))
     for number, members in enumerate(_split(missing, np.arange(values.shape[1]))):
         own = missing[:, members]
@@ -33,9 +34,9 @@ def _split(missing: Bools, samples: Indices) -> list[Indices]:
     side ^= side[0]
     if min(side.sum(), (~side).sum()) < MIN_SAMPLES:
         return [samples]
-    low, high = np.sort([cells[:, side].mean(axis=1), cells[:, ~side].mean(axis=1)], axis=0)
-    specific = (high >= ABSENT) & (low <= PRESENT)
+    lacking = np.array([cells[:, side].mean(axis=1), cells[:, ~side].mean(axis=1)])
+    n_absent = ((lacking >= ABSENT) & (lacking[::-1] <= PRESENT)).sum(axis=1)
     # Arrays that have failed altogether lack the probes that all versions share, too.
-    if not needed <= specific.sum() <= 0.9 * len(missing):
+    if n_absent.sum() < needed or n_absent.max() > 0.9 * len(missing):
         return [samples]
     return _split(missing, samples[~side]) + _split(missing, samples[side])

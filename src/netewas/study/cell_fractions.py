@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
+from netewas.arrays import Floats
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io.cells import PROBE_ID, as_index, matches, probe_names
@@ -18,6 +19,10 @@ from netewas.study.sample_numbers import require_numbers
 MIN_CPGS_PER_TYPE, MIN_CPGS = 5, 20
 # The weight of the equation that makes the fractions sum to 1, against 1 for each CpG.
 SUM_WEIGHT = 1000.0
+# A reference does not suit if the mean sample is this far from its mixture, in beta, and no scale
+# or offset explains this share of it. Simulated blood gives 0.08 and 0.86 without neutrophils in
+# the reference, and at most 0.03 and at least 0.99 without any other type.
+LARGEST_MISFIT, LEAST_EXPLAINED = 0.06, 0.9
 # Other tools do not constrain their estimates, which then stray a little beyond 0 and 1.
 LARGEST_SHARE = 1.25
 
@@ -58,8 +63,26 @@ def estimate_fractions(reference: pd.DataFrame, assay: Assay, audit: Audit) -> p
         nnls(np.vstack([profiles[~gaps], ones]), np.append(beta[~gaps], SUM_WEIGHT))[0]
         for beta, gaps in zip(cpgs.values.T, cpgs.gaps.T, strict=True)
     ]
+    _require_fit(profiles, cpgs.values.mean(axis=1), np.mean(fractions, axis=0), audit)
     audit.count("reference CpGs", len(reference), {"not in the study": len(reference) - len(rows)})
     return pd.DataFrame(fractions, columns=reference.columns)
+
+
+def _require_fit(profiles: Floats, beta: Floats, fractions: Floats, audit: Audit) -> None:
+    """Judged on the mean sample, in which the noise of single arrays or few reads cancels."""
+    misfit = np.sqrt(np.mean(np.square(beta - profiles @ fractions)))
+    left = nnls(profiles - profiles.mean(axis=0), beta - beta.mean())[1] ** 2
+    explained = 1 - left / max(len(beta) * beta.var(), 1e-30)
+    finding = (
+        f"The best mixture of the reference's cell types misses the samples' mean beta values by "
+        f"{misfit:.2f} (root mean square), and explains {explained:.0%} of their variance."
+    )
+    if misfit > LARGEST_MISFIT and explained < LEAST_EXPLAINED:
+        raise InputError(
+            f"{finding} The cell reference is of another tissue, or lacks a common cell type. Use "
+            "another, or leave it out: hidden factors then stand in for the cell composition."
+        )
+    audit.note(finding)
 
 
 def given_fractions(table: pd.DataFrame) -> pd.DataFrame:

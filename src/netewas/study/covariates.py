@@ -13,7 +13,7 @@ from netewas.io.cells import (
     labels,
 )
 from netewas.model.algebra import orthonormal_basis
-from netewas.model.estimability import RELATED_TERMS
+from netewas.model.estimability import ARRAY_VERSION, CELL_FRACTIONS, RELATED_TERMS
 from netewas.model.trait import Trait
 from netewas.study.sample_columns import spelt_alike
 from netewas.study.sample_numbers import as_numbers, refuse_collapsed_ids, refuse_missing_codes
@@ -26,6 +26,7 @@ MOST_CODES = 10
 BATCH_COLUMN = re.compile(
     r"(sample.?)?(sentrix.*|slide|plate|batch|chip|array|well)(.?(id|no|number))?", re.IGNORECASE
 )
+SEX_COLUMN = re.compile(r"(.*[\W_])?(sex|gender|male|female)([\W_](code|ch1|num))?", re.IGNORECASE)
 
 
 def read_covariate(
@@ -42,6 +43,12 @@ def read_covariate(
         raise InputError(f"Covariate {name!r} is listed in numeric, but holds text.")
     if numbers is None:
         return category(column, audit)
+    if SEX_COLUMN.fullmatch(name) and name not in numeric and len(np.unique(numbers)) > 2:
+        raise InputError(
+            f"Covariate {name!r} has the codes {examples(column)}. If one stands for unknown, or "
+            "if some samples are coded 0/1 and others 1/2, recode them. If they are all "
+            "categories of their own, list it in categorical."
+        )
     if name not in numeric and _may_be_codes(numbers):
         audit.note(
             f"Covariate {name!r} has few whole numbers, which are taken as categories. To "
@@ -77,7 +84,7 @@ def category(column: pd.Series, audit: Audit) -> pd.Series:
             "patients or matched sets, give it as pairs."
         )
     if (n_spellings := len(set(labels(column).to_pylist()))) > len(levels):
-        audit.warn(
+        audit.note(
             f"Values of covariate {name!r} that differ only in spelling were taken as one: its "
             f"{n_spellings} spellings make {len(levels)} levels."
         )
@@ -124,7 +131,8 @@ def _describe_association(name: str, columns: np.ndarray, trait: Trait, audit: A
     p_value = chdtrc(x.shape[1] * y.shape[1], len(y) * explained)  # the score test of independence
     share = explained / y.shape[1]
     finding = f"Covariate {name!r} explains {share:.0%} of {trait.name!r} (p = {p_value:.2g})."
-    if share >= STRONG_CONFOUNDER and p_value < 0.01:
-        audit.warn(f"{finding} Adjusting for it also removes part of any real effect.")
+    is_technical = name in (ARRAY_VERSION, CELL_FRACTIONS) or BATCH_COLUMN.fullmatch(name)
+    if share >= STRONG_CONFOUNDER and p_value < 0.01 and not is_technical:
+        audit.warn(f"{finding} If it measures the trait or results from it, leave it out.")
     else:
         audit.note(finding)

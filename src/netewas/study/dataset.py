@@ -31,6 +31,7 @@ from netewas.study.measuring import measure
 from netewas.study.modelling import Inferred
 from netewas.study.sample_columns import as_names, find_column
 from netewas.study.sample_quality import find_repeats
+from netewas.study.selection import missing_limit
 
 if TYPE_CHECKING:
     from netewas.study.study import Study
@@ -43,7 +44,7 @@ class ReadingOptions:
     keep_sex_chromosomes: bool
     sample_id: str | None
     gene_column: str | None
-    max_missing: float
+    max_missing: float | None
     detection_p: float
 
 
@@ -90,8 +91,9 @@ class Dataset(JoinedData):
     methylation_scale : {"auto", "beta", "percent", "as-given"}
     expression_scale : {"auto", "counts", "as-given"}
         What the values are. "auto" decides from their range, and the audit says how.
-    max_missing : float
-        A study drops a feature that misses more than this share of any of its classes.
+    max_missing : float, optional
+        A study drops a feature that misses more than this share of any of its classes. By default
+        0.2, or twice the share that the typical feature misses, up to 0.5.
     detection_p : float
         Where a file has detection p-values, values with a larger one count as missing.
     on_disk : bool
@@ -155,14 +157,15 @@ class Dataset(JoinedData):
         genome_build: str | None = None,
         methylation_scale: str = "auto",
         expression_scale: str = "auto",
-        max_missing: float = 0.2,
+        max_missing: float | None = None,
         detection_p: float = 0.01,
         on_disk: bool = False,
         required_columns: Sequence[str] = (),
     ) -> None:
         check_choice("methylation_scale", methylation_scale, scales.METHYLATION_SCALES)
         check_choice("expression_scale", expression_scale, scales.EXPRESSION_SCALES)
-        max_missing = check_number("max_missing", max_missing, 0, 1)
+        if max_missing is not None:
+            max_missing = check_number("max_missing", max_missing, 0, 1)
         detection_p = check_number("detection_p", detection_p, 0, 1)
         audit = self.audit = Audit()
 
@@ -219,8 +222,10 @@ class Dataset(JoinedData):
             fractions = estimate_fractions(reference, assay, self.audit).set_axis(
                 self.samples.index
             )
-        n_missing = assay.count_missing(np.ones(self.n_samples, bool))
-        well_measured = assay.select(rows=n_missing <= self.options.max_missing * self.n_samples)
+        missing = assay.count_missing(np.ones(self.n_samples, bool)) / self.n_samples
+        well_measured = assay.select(
+            rows=missing <= missing_limit(self.options.max_missing, missing)
+        )
         return Inferred(*find_repeats(well_measured), versions, fractions)
 
     def _annotate(self, probes: pa.Table | None, loci: Any, symbols: pd.Series | None) -> None:

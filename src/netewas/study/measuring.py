@@ -30,7 +30,7 @@ def measure(
     cohort: Cohort,
     selections: dict[str, Selection],
     asked_scales: dict[str, str],
-    max_missing: float,
+    max_missing: float | None,
     audit: Audit,
 ) -> tuple[dict[str, Assay], Indices]:
     """Drop the samples that failed in any matrix. Return the assays, and each array's version."""
@@ -53,7 +53,7 @@ def measure(
         if assay == "methylation":
             versions, of_own_probes = find_versions(array)
             share_missing = of_own_probes if versions.any() else share_missing
-        usable &= share_missing <= max(MAX_MISSING_IN_SAMPLE, max_missing)
+        usable &= share_missing <= max(MAX_MISSING_IN_SAMPLE, max_missing or 0)
     cohort.keep(usable, "with most values missing")
 
     assays = {}

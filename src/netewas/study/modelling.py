@@ -10,7 +10,7 @@ from netewas.arrays import Doubles, Indices
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.model.design import Design
-from netewas.model.estimability import CELL_FRACTIONS, estimable_design
+from netewas.model.estimability import ARRAY_VERSION, CELL_FRACTIONS, estimable_design
 from netewas.model.trait import Trait
 from netewas.study import sample_columns
 from netewas.study.assay import Assay
@@ -66,13 +66,13 @@ def build_design(
             read_covariate(table[name], model.categorical, model.numeric, audit)
         )
     if inferred.versions.any():
-        parts["array version"] = (
+        parts[ARRAY_VERSION] = (
             inferred.versions[:, None] == np.unique(inferred.versions)[1:]
         ) * 1.0
         sets = [
             examples(table.index[inferred.versions == v], 3) for v in np.unique(inferred.versions)
         ]
-        audit.warn(
+        audit.note(
             f"The samples fall into {len(sets)} sets that lack different probes, as different "
             f"array versions do: {'; '.join(sets)}. The version is adjusted for."
         )
@@ -98,7 +98,8 @@ def build_design(
     if (failed := distances > FAILED_DISTANCE).any():
         audit.warn(
             f"The methylation of {examples(table.index[failed], 20)} is far from the rest of its "
-            "class, as that of a failed array is. Each is weighted by its precision in the tests."
+            "class and like no other sample's, as that of a failed array is. Each is weighted by "
+            "its precision in the tests. Check these arrays, and remove those that have failed."
         )
         design = replace(design, weights=np.where(failed, distances**-2, 1))
     return design
@@ -110,18 +111,19 @@ def _name_repeats(ids: pd.Index, given: Indices, people: Indices, audit: Audit) 
     if joined := [" = ".join(own.index) for _, own in arrays if own.nunique() > 1]:
         audit.warn(
             f"{len(joined):,} set(s) of arrays are so alike that each is taken as one person, and "
-            f"counts as one subject: {'; '.join(joined)}."
+            f"counts as one subject: {'; '.join(joined)}. Check for mixed-up samples, and name "
+            "repeated ones with pairs."
         )
 
 
 def describe_samples(
     samples: pd.DataFrame, trait: Trait, distances: Doubles, expression: Assay | None, audit: Audit
 ) -> None:
-    """Record the comparison, and warn of small classes, outlying samples and mixed tissues."""
+    """Record the comparison, small classes, outlying samples and mixed tissues."""
     audit.note(f"The study has {trait.describe()}.")
     smaller = np.bincount(trait.strata).min() * trait.n_parts
     if smaller // 2 < MIN_HALF_CLASS_SIZE:
-        audit.warn(
+        audit.note(
             f"A half-sample has only {smaller // 2} samples of the smaller class (under "
             f"{MIN_HALF_CLASS_SIZE}), so selection probabilities will be rough."
         )
@@ -130,9 +132,9 @@ def describe_samples(
         outlying["expression"] = relative_distances(expression, trait) > 1
     for name, far in outlying.items():
         if far.any():
-            audit.warn(
+            audit.note(
                 f"Samples whose {name} is far from the rest of their class were kept: "
-                f"{examples(samples.index[far], 20)}. Check their quality."
+                f"{examples(samples.index[far], 20)}."
             )
     tissues = samples.get("tcga_tissue")
     if tissues is not None and tissues.groupby(trait.strata).nunique().max() > 1:

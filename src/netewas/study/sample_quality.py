@@ -5,7 +5,7 @@ from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
 from netewas.arrays import Doubles, Floats, Indices, Singles
-from netewas.model.algebra import principal_axes
+from netewas.model.algebra import orthonormal_basis, principal_axes
 from netewas.model.measurements import Readable, typical_rows
 from netewas.model.trait import Trait
 from netewas.runtime.blocks import row_blocks, spaced_rows
@@ -17,6 +17,8 @@ MIN_FEATURES_FOR_QUALITY, MIN_FEATURES_FOR_IDENTITY = 20, 400
 MIN_SAMPLES_FOR_IDENTITY = 8
 #: An array has failed if it is this many times as far from its class as the class's typical one.
 FAILED_DISTANCE = 2.0
+# An outlier is regressed on the samples that are most like it, among this many of the farthest.
+N_ALIKE, N_COMPARED = 10, 500
 
 # Two arrays are of one person if their partial correlation, given all other arrays, is this large,
 # and this many standard deviations above that of other pairs,
@@ -32,26 +34,45 @@ IDENTICAL_DISTANCE = 1e-3
 
 
 def relative_distances(matrix: Readable, trait: Trait) -> Doubles:
-    """Each sample's typical distance from its class's median, over that of the class's samples.
+    """Each sample's distance from its class's median, over that of the class's typical sample.
 
-    It is 1 for a sample that is not an outlier among them.
+    It is 1 for a sample that is not an outlier among them. What an outlier shares with other
+    samples, as the tumours of a subtype do, is no fault of its array, and does not count.
     """
     relative = np.ones(matrix.shape[1])
     if matrix.shape[0] < MIN_FEATURES_FOR_QUALITY:
         return relative
     cells = typical_rows(matrix, min(N_FEATURES // 4, N_VALUES // matrix.shape[1])).values
-    cells /= np.maximum(cells.std(axis=1, keepdims=True), np.finfo(np.float32).tiny)
-    for stratum in np.unique(trait.strata):
-        own = cells[:, trait.strata == stratum]
-        # The upper quartile, so that a tumour with outliers at a few CpGs has not failed.
-        distance = np.quantile(np.abs(own - np.median(own, axis=1, keepdims=True)), 0.75, axis=0)
-        typical = np.median(distance)
-        limit = max(
-            typical + 4 * stats.median_abs_deviation(distance, scale="normal"), 1.5 * typical
-        )
-        if typical > 0:
-            relative[trait.strata == stratum] = np.where(distance > limit, distance / typical, 1)
+    spreads = np.maximum(cells.std(axis=1, keepdims=True), np.finfo(np.float32).tiny)
+    levels = np.median(cells, axis=1, keepdims=True)
+    cells /= spreads
+    typical, limits = np.ones((2, cells.shape[1]))
+    for members in trait.strata == np.unique(trait.strata)[:, None]:
+        cells[:, members] -= np.median(cells[:, members], axis=1, keepdims=True)
+        own = _size(cells[:, members])
+        middle, spread = np.median(own), stats.median_abs_deviation(own, scale="normal")
+        typical[members], limits[members] = middle, max(middle + 4 * spread, 1.5 * middle)
+    distances = _size(cells)
+    outliers = np.flatnonzero((distances > limits) & (typical > 0))
+    farthest = np.argsort(-distances)[:N_COMPARED]
+    # Arrays that lose their signal all move to the middle of the scale. That is no biology.
+    fading = orthonormal_basis(
+        (levels - levels.mean()) / np.maximum(spreads, np.median(spreads) / 4)
+    )
+    others = cells[:, farthest] - fading @ (fading.T @ cells[:, farthest])
+    others /= np.maximum(np.linalg.norm(others, axis=0), 1e-30)
+    for sample in outliers:
+        own, likeness = cells[:, sample], np.abs(cells[:, sample] @ others)
+        nearest = np.argsort(-likeness * (farthest != sample))[: min(N_ALIKE, len(farthest) - 1)]
+        alike = others[:, nearest[: len(cells) // MIN_FEATURES_FOR_QUALITY]]
+        if (unshared := _size(own - alike @ np.linalg.lstsq(alike, own)[0])) > limits[sample]:
+            relative[sample] = unshared / typical[sample]
     return relative
+
+
+def _size(deviations: Floats) -> Floats:
+    """The upper quartile, so that a tumour with outliers at a few CpGs has not failed."""
+    return np.quantile(np.abs(deviations), 0.75, axis=0)
 
 
 def find_repeats(matrix: Readable) -> tuple[Indices, Indices]:

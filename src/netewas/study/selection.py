@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from netewas.arrays import Bools, Indices
+from netewas.arrays import Bools, Doubles, Indices
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.model.trait import Trait
@@ -18,6 +18,8 @@ from netewas.study.assay import Assay
 COUNTED_AS = {"methylation": "CpGs", "expression": "expression genes"}
 # A feature that differs among a study's first few samples needs no look at the others.
 N_FIRST_SAMPLES = 4
+#: The default of ``max_missing``, and how far it rises where the typical feature has many gaps.
+USUAL_MAX_MISSING, HIGHEST_MAX_MISSING = 0.2, 0.5
 
 
 def count_dropped(audit: Audit, what: str, dropped: Mapping[str, int]) -> None:
@@ -49,8 +51,16 @@ class KeptSamples:
         return f"Samples left out: {reasons}." if reasons else ""
 
 
-def missing_reason(max_missing: float) -> str:
-    return f"missing in over {max_missing:.0%} of a class"
+def missing_limit(max_missing: float | None, shares: Doubles) -> float:
+    """By default, a feature is dropped only if it lacks twice the share that most features do."""
+    if max_missing is not None:
+        return max_missing
+    return float(np.clip(2 * np.median(shares), USUAL_MAX_MISSING, HIGHEST_MAX_MISSING))
+
+
+def missing_reason(max_missing: float | None) -> str:
+    limit = USUAL_MAX_MISSING if max_missing is None else max_missing
+    return f"missing in over {limit:.0%} of a class"
 
 
 def require_features(n_kept: int, name: str, dropped: Mapping[str, int]) -> None:
@@ -62,12 +72,13 @@ def require_features(n_kept: int, name: str, dropped: Mapping[str, int]) -> None
 
 
 def testable_features(
-    assay: Assay, name: str, trait: Trait, max_missing: float, audit: Audit
+    assay: Assay, name: str, trait: Trait, max_missing: float | None, audit: Audit
 ) -> Bools:
     """Those that vary in the assay's samples, and have enough values in each stratum."""
     classes = [trait.strata == stratum for stratum in np.unique(trait.strata)]
     n_missing = np.array([assay.count_missing(members) for members in classes])
     share = (n_missing.T / np.sum(classes, axis=1)).max(axis=1)
+    max_missing = missing_limit(max_missing, share)
     sparse = (share > max_missing) | (share == 1)
     constant = _constant(assay) & ~sparse
     kept = ~(sparse | constant)

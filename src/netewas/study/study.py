@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from netewas.arrays import Bools, Indices
-from netewas.audit import Audit, examples
+from netewas.audit import Audit, QuietAudit, examples
 from netewas.errors import InputError
 from netewas.io.cells import as_index
 from netewas.model.trait import Trait
@@ -21,6 +21,7 @@ from netewas.study.dataset import Dataset
 from netewas.study.joined import JoinedData
 from netewas.study.model_choice import ModelChoice
 from netewas.study.modelling import build_design, describe_samples, refuse_copies
+from netewas.study.removed_batches import find_removed_batch
 from netewas.study.sample_columns import as_names
 from netewas.study.sample_quality import relative_distances
 from netewas.study.selection import KeptSamples, count_dropped, testable_features
@@ -34,7 +35,7 @@ class StudyOptions:
     sample_id: str | None
     categorical: list[str]
     gene_column: str | None
-    max_missing: float
+    max_missing: float | None
     detection_p: float
     numeric: list[str] = field(default_factory=list)
 
@@ -154,7 +155,34 @@ class Study(JoinedData):
         refuse_copies(self.inferred.copies, self.trait, self.samples.index)
         self._select_features()
         distances = self._build_design(self.audit)
+        if batch := find_removed_batch(self.methylation, self.design, self.samples):
+            self._adjust_for_removed(batch)
         describe_samples(self.samples, self.trait, distances, self.expression, self.audit)
+
+    def _adjust_for_removed(self, batch: str) -> None:
+        finding = (
+            f"The mean methylation of the categories of {batch!r} is more alike than chance "
+            "allows, as it is after a batch correction such as ComBat."
+        )
+        model = self._model
+        others = [name for name in model.covariates if name != batch]
+        self._model = replace(
+            model,
+            covariates=[*others, batch],
+            categorical=[*model.categorical, batch],
+            numeric=[name for name in model.numeric if name != batch],
+        )
+        try:
+            self._build_design(QuietAudit())
+        except InputError:
+            raise InputError(
+                f"{finding} Tests must then adjust for it, which leaves no way to estimate the "
+                f"effect of {self.trait.name!r}. Give the uncorrected values."
+            ) from None
+        self.audit.warn(
+            f"{finding} It was added to the covariates, since tests without it overstate their "
+            "evidence. Give the uncorrected values if you have them."
+        )
 
     def _select_samples(self, chosen: Indices) -> None:
         self.samples, self.inferred = self.samples.iloc[chosen], self.inferred.take(chosen)

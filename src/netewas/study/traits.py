@@ -60,8 +60,10 @@ class TraitChoice:
             return classes
         time = find_column(kept.table, self.time, "the time")
         known = has_value(kept.table[time])
+        times = require_numbers(kept.table[time][known], "The time", "")
+        refuse_missing_codes(times[times >= 0], f"The time {time!r}")
+        _refuse_time_of_one_class(time, classes.values, classes.values[known][times > 0])
         kept.keep(known, f"without {time!r}")
-        times = require_numbers(kept.table[time], "The time", "")
         kept.keep(times >= 0, f"with a negative {time!r}")
         values = np.column_stack([times, classes.values[known]])[times >= 0]
         return Survival(name, values, time, classes.case, classes.control)
@@ -84,6 +86,19 @@ class TraitChoice:
             )
         classes = TwoClasses(str(column.name), np.asarray(names == case), case, control)
         return classes, np.asarray(names.isin([case, control]))
+
+
+def _refuse_time_of_one_class(time: str, events: np.ndarray, with_time: np.ndarray) -> None:
+    """Both arrays are True for an event: of all samples, and of those with a time above 0."""
+    totals = np.bincount(events, minlength=2)
+    lost = totals - np.bincount(with_time, minlength=2)
+    if np.ptp(lost / np.maximum(totals, 1)) > 0.5 and lost.max() > 1:
+        raise InputError(
+            f"{time!r} has no time above 0 for {lost[0]} of {totals[0]} censored samples, and for "
+            f"{lost[1]} of {totals[1]} with an event. Survival needs both kinds: give one column "
+            "with the time to the event or else to the last follow-up, such as GDC's "
+            "days_to_death filled from days_to_last_follow_up."
+        )
 
 
 def _groups(column: pd.Series, audit: Audit) -> Groups:
