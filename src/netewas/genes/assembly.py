@@ -1,7 +1,7 @@
 """The tables and the record of a ranking, whichever method ordered its genes."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from netewas.genes import directions, tables
 from netewas.genes.fitting import GeneFit, fit_genes
 from netewas.genes.inputs import GeneInputs
 from netewas.genes.ordering import Ordering, RankingInputs
-from netewas.genes.pathways import pathway_table
+from netewas.genes.pathways import pathway_table, rotation_test
 from netewas.genes.result import GeneFindings, GeneRanking, GeneSettings
 from netewas.model.outcome import regression_name
 from netewas.model.p_values import n_called
@@ -55,7 +55,14 @@ def assemble(run: GeneRun) -> GeneRanking:
     found, pathways = site_results(study, run.fitted, among), None
     if given.pathways is not None:
         ranks = tables.ranks_of(order)
-        pathways = pathway_table(run.inputs, given.pathways, ranks, run.fitted.options.fdr, audit)
+        pathways = pathway_table(
+            run.inputs.genes,
+            partial(rotation_test, run.inputs),
+            given.pathways,
+            ranks,
+            run.fitted.options.fdr,
+            audit,
+        )
     if ordering.prior is None and not ordering.is_exchangeable and np.ptp(layout.sizes):
         audit.warn(
             f"As published, the reducer {run.inputs.reducer} favours genes with many CpGs. Use "

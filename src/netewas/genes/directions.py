@@ -4,15 +4,15 @@ import numpy as np
 from scipy import sparse
 
 from netewas.arrays import Indices
-from netewas.genes.fitting import CLEAR_P, GeneFit
+from netewas.genes.fitting import CLEAR_P, TestedGenes
 
 #: A pathway has one direction if at least this share of those genes have it.
 MAJORITY = 0.75
 
 
-def gene_signs(data: GeneFit) -> Indices:
+def gene_signs(data: TestedGenes) -> Indices:
     """That of the top CpG, or 0 if another has the opposite one after Bonferroni's correction."""
-    found, layout = data.sites.associations, data.layout
+    found, layout = data.associations, data.layout
     signs = np.where(found.effect > 0, 1, -1)
     top = signs[data.top_sites]
     clear = found.p_value[layout.sites] * np.repeat(layout.sizes, layout.sizes) <= CLEAR_P
@@ -20,16 +20,16 @@ def gene_signs(data: GeneFit) -> Indices:
     return np.where(np.logical_or.reduceat(opposed, layout.offsets[:-1]), 0, top)
 
 
-def gene_columns(data: GeneFit) -> dict[str, np.ndarray]:
+def gene_columns(data: TestedGenes) -> dict[str, np.ndarray]:
     """None for several groups, whose effect has no sign."""
-    if data.design.n_tested > 1:
+    if not data.is_signed:
         return {}
     return {"direction": np.array(["down", "mixed", "up"], object)[gene_signs(data) + 1]}
 
 
-def pathway_columns(data: GeneFit, members: sparse.csr_array) -> dict[str, np.ndarray]:
+def pathway_columns(data: TestedGenes, members: sparse.csr_array) -> dict[str, np.ndarray]:
     """``members`` is pathways × loci."""
-    if data.design.n_tested > 1:
+    if not data.is_signed:
         return {}
     leaders, inside = data.loci.leaders, (members > 0).astype(np.int64)
     signs, counted = gene_signs(data)[leaders], data.p_values[leaders] <= CLEAR_P

@@ -1,6 +1,7 @@
 """Each gene's own test, from the fit of its CpGs."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from netewas.genes.components import gene_components
 from netewas.genes.layout import GeneLayout
 from netewas.genes.loci import Loci
 from netewas.genes.prior.evidence import Evidence, weigh_evidence
+from netewas.model.associations import Associations
 from netewas.model.design import Design
 from netewas.model.p_values import SMALLEST_P, z_of_log_p
 from netewas.sites.adjustment import RowTests
@@ -16,6 +18,23 @@ from netewas.sites.fitting import AssayFit
 
 #: A CpG or a gene has a direction if its own test reaches this level.
 CLEAR_P = 0.05
+
+
+class TestedGenes(Protocol):
+    """What directions and pathways read, from a study or from pooled summary statistics."""
+
+    @property
+    def layout(self) -> GeneLayout: ...
+    @property
+    def associations(self) -> Associations: ...
+    @property
+    def is_signed(self) -> bool: ...
+    @property
+    def top_sites(self) -> Indices: ...
+    @property
+    def loci(self) -> Loci: ...
+    @property
+    def p_values(self) -> Doubles: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +54,15 @@ class GeneFit:
     @property
     def design(self) -> Design:
         return self.sites.design.as_ols
+
+    @property
+    def associations(self) -> Associations:
+        """Of the CpGs."""
+        return self.sites.associations
+
+    @property
+    def is_signed(self) -> bool:
+        return self.design.n_tested == 1
 
     def residuals(self, sites: Indices) -> Singles:
         """Of some CpGs, as the components were formed from them."""

@@ -5,6 +5,9 @@ and degree taken out. Its null law comes from random rotations of the labels, wh
 correlation between genes and any CpGs that they share. The genes of a locus count once.
 """
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
@@ -12,7 +15,7 @@ from scipy import sparse, special
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.audit import Audit
 from netewas.genes.directions import pathway_columns
-from netewas.genes.fitting import GeneFit
+from netewas.genes.fitting import GeneFit, TestedGenes
 from netewas.genes.ordering import RankingInputs
 from netewas.genes.prior.evidence import levels_of, log_multipliers
 from netewas.genes.scan import scan
@@ -20,19 +23,29 @@ from netewas.genes.tables import ranks_of
 from netewas.model.algebra import orthonormal_basis
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, z_of_log_p
 from netewas.model.resampled_traits import ResampledTraits
-from netewas.sites.adjustment import RowTests, finding_columns, finding_order
+from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.tables import ranked_table
 
 MIN_GENES = 3
 N_ROTATIONS = 512
 N_TOP_GENES = 10
 
+Genes = TypeVar("Genes", bound=TestedGenes)
+
 
 def pathway_table(
-    inputs: RankingInputs, sets: dict[str, np.ndarray], ranks: Indices, fdr: float, audit: Audit
+    fits: WithAndWithout[Genes],
+    test: Callable[[Genes, sparse.csr_array], tuple[Doubles, Doubles]],
+    sets: dict[str, np.ndarray],
+    ranks: Indices,
+    fdr: float,
+    audit: Audit,
 ) -> pd.DataFrame:
-    """``sets`` holds positions among the genes, and ``ranks`` the genes' final ranks."""
-    data = inputs.genes.main
+    """``sets`` holds positions among the genes, and ``ranks`` the genes' final ranks.
+
+    ``test`` gives each set's score and p-value from the matrix that averages over its loci.
+    """
+    data = fits.main
     genes, loci = data.layout.genes, data.loci
     of_sets = {name: np.unique(loci.of_gene[own]) for name, own in sets.items()}
     tested = {
@@ -42,7 +55,7 @@ def pathway_table(
     reason = f"with under {MIN_GENES} or with all of the study's genes"
     audit.count("pathways", before.given, before.dropped | {reason: len(sets) - len(tested)})
 
-    def averaging(fit: GeneFit) -> sparse.csr_array:
+    def averaging(fit: Genes) -> sparse.csr_array:
         """Pathways × loci. Each fit has its own loci."""
         members = [np.unique(fit.loci.of_gene[sets[name]]) for name in tested]
         sizes = np.array([len(own) for own in members], np.intp)
@@ -52,9 +65,7 @@ def pathway_table(
             (len(sizes), len(fit.loci.leaders)),
         )
 
-    both = inputs.genes.map(
-        lambda fit: _test(fit, averaging(fit), inputs.graph.degree, inputs.seed, inputs.n_jobs)
-    )
+    both = fits.map(lambda fit: test(fit, averaging(fit)))
     tests = both.map(lambda own: RowTests(z_of_log_p(np.log(own[1])), benjamini_hochberg(own[1])))
     (score, p), means = both.main, averaging(data)
     leading = (own[np.argsort(ranks[own])[:N_TOP_GENES]] for own in map(sets.__getitem__, tested))
@@ -72,9 +83,10 @@ def pathway_table(
     return ranked_table(columns, finding_order(tests, keys))
 
 
-def _test(
-    data: GeneFit, means: sparse.csr_array, degree: np.ndarray, seed: int, n_jobs: int | None
-) -> tuple[Doubles, Doubles]:
+def set_scorer(
+    data: TestedGenes, means: sparse.csr_array, degree: np.ndarray
+) -> Callable[[Floats | Indices], Doubles]:
+    """What turns the strengths of the genes' evidence into the sets' scores."""
     n_genes, leaders = means.shape[1], data.loci.leaders
     size, links = np.log(data.layout.sizes[leaders]), np.log1p(degree[leaders])
     trends = orthonormal_basis(np.column_stack([np.ones(n_genes), size, size**2, links, links**2]))
@@ -84,10 +96,17 @@ def _test(
         scores = special.ndtri((np.cumsum(counts) - counts / 2) / n_genes)[inverse]
         return means @ (scores - trends @ (trends.T @ scores))
 
+    return set_scores
+
+
+def rotation_test(
+    inputs: RankingInputs, data: GeneFit, means: sparse.csr_array
+) -> tuple[Doubles, Doubles]:
+    n_genes, set_scores = means.shape[1], set_scorer(data, means, inputs.graph.degree)
     rotations = ResampledTraits.random(
-        data.design, N_ROTATIONS, np.random.default_rng([seed, 2**32])
+        data.design, N_ROTATIONS, np.random.default_rng([inputs.seed, 2**32])
     )
-    z, _ = scan(data, rotations, n_jobs)
+    z, _ = scan(data, rotations, inputs.n_jobs)
     costs = log_multipliers(data.layout.sizes, data.evidence.broad_share)
     null = np.array([set_scores(levels_of(one, costs).max(axis=0)) for one in z])
     observed = set_scores(-data.evidence.log_p())
