@@ -43,6 +43,7 @@ kernels = [
   '_marginal',
   '_network_fit',
   '_prior',
+  '_regions',
   '_screening',
   '_sparse_group',
 ]

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
-from netewas.arrays import CInts, Floats
+from netewas.arrays import CInts, Floats, Singles
 from netewas.model.associations import Associations
 from netewas.model.design import Design
 from netewas.model.fit import Fit
 from netewas.model.measurements import Measurements, Readable, as_readable
-from netewas.runtime.blocks import row_blocks
+from netewas.runtime.blocks import padded, row_blocks
 from netewas.runtime.parallel import map_in_threads
 
 # The kernels read a row at a time, so a task may be this many cache-sized blocks.
@@ -48,6 +50,42 @@ class Regression(ABC):
     def test(self, matrix: Readable | Floats, n_jobs: int | None = 1) -> Associations:
         """Fit every feature, and test the design's own hypothesis."""
         return self.fit(matrix, n_jobs).test(self.design.trait.hypothesis, n_jobs)
+
+    def residuals(self, block: Measurements) -> Floats:
+        """Features × samples, given the trait, on a scale of equal variance; 0 in a gap."""
+        return self.design.given_trait.residuals(block, winsorize=self.winsorize)
+
+    def influences(self, block: Measurements) -> Singles:
+        """Each subject's part in each feature's statistic, as padded rows of length 1 (or 0).
+
+        The product of two rows estimates the correlation of their statistics, also where classes
+        differ in their correlations, or where those within subjects differ from those between.
+        """
+        parts = self.residuals(block) * self._loadings[0]
+        if self.design.has_repeats:
+            parts = parts @ self._loadings[1]
+        lengths = np.sqrt(np.einsum("ij,ij->i", parts, parts))[:, None]
+        return padded(parts / np.maximum(lengths, 1e-30), np.float32)
+
+    @property
+    def influence_df(self) -> float:
+        """The degrees of freedom of such a product, by Satterthwaite's rule."""
+        design, squares = self.design, np.square(self._loadings[0], dtype=float) @ self._loadings[1]
+        lost = (design.n_samples - design.df) / design.n_samples
+        left = design.df / len(squares) if design.is_paired else 1 - lost
+        return max(min(left, 1) * squares.sum() ** 2 / max(squares @ squares, 1e-300), 1)
+
+    @cached_property
+    def _loadings(self) -> tuple[Singles, sparse.csr_array]:
+        """Each sample's weight in the statistic, and samples × the units that are independent."""
+        design, samples = self.design, np.arange(self.design.n_samples)
+        weights, units = design.directions[0], design.subjects
+        if design.n_tested > 1:
+            # Several effects have no one direction; a subject in several groups counts by sample.
+            weights = np.linalg.norm(design.directions, axis=0)
+            units = np.where(design.varies_within_subjects[units], -1 - samples, units)
+        units = np.unique(units, return_inverse=True)[1]
+        return weights, sparse.csr_array((np.ones(len(units), np.float32), (samples, units)))
 
     def count_samples(self, block: Measurements) -> CInts:
         """In how many of the design's samples each feature was measured."""

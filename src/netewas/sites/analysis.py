@@ -12,7 +12,7 @@ from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustme
 from netewas.sites.fitting import AssayFit
 from netewas.sites.genotypes import genotype_like
 from netewas.sites.options import SiteOptions
-from netewas.sites.regions import region_table
+from netewas.sites.regions.table import region_table
 from netewas.sites.result import SiteFindings
 from netewas.sites.tables import site_table
 from netewas.sites.variability import VariabilityFit, deviations
@@ -68,7 +68,7 @@ def site_results(study: Study, fitted: StudyFit, among: Indices | None = None) -
     fits, fdr = fitted.fits, fitted.options.fdr
     genotypes = genotype_like(study.methylation, study.trait, fitted.options.n_jobs)
     table, sites, q = site_table(study, fits, among, fdr, genotype_like=genotypes)
-    dmrs = region_table(study, fits.main, among)
+    dmrs = region_table(study, fits, among, fdr)
     findings = SiteFindings(
         n_sites_called=n_called(table["q_value"], fdr),
         n_genotype_like_called=n_called(table["q_value"][genotypes[sites]], fdr),

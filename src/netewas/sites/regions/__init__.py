@@ -1,0 +1,1 @@
+"""Differentially methylated regions: stretches of CpGs that go with the trait together."""

@@ -1,0 +1,121 @@
+"""The correlations between the statistics of neighbouring CpGs."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from netewas._kernels import _regions
+from netewas.arrays import Doubles, Indices, Singles
+from netewas.runtime.blocks import row_blocks, spaced_rows
+from netewas.sites.fitting import AssayFit
+from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters
+
+#: The prior is estimated from this many stretches of this many CpGs.
+N_STRETCHES, STRETCH = 100, 100
+#: Beyond this many bases, the typical correlation is taken to fall no further.
+FURTHEST = 2**14
+#: The prior has at most one degree of freedom for this many CpGs that it was estimated from.
+CPGS_PER_DF = 50
+
+
+class Band(Protocol):
+    """Places × `N_NEIGHBOURS`, such as an array. Column j is for the CpG j + 1 places on.
+
+    An entry is read only if that CpG is in the same cluster, and j + 1 on in ``places`` too.
+    """
+
+    def __getitem__(self, places: Indices, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class ResidualCorrelations:
+    """A `Band` that is computed on request. ``[:]`` gives all of it."""
+
+    fit: AssayFit
+    clusters: Clusters
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of one correlation."""
+        return self.fit.model.influence_df
+
+    def __getitem__(self, places: Indices | slice) -> Singles:
+        rows, room = self.clusters.rows[places], self.clusters.room[places]
+        band = np.zeros((len(rows), N_NEIGHBOURS), np.float32)
+        clustered = np.flatnonzero((room > 0) | (np.roll(room, 1) > 0))
+        for block in row_blocks(len(clustered), min(self.fit.design.n_samples // 4, 512)):
+            some = clustered[block.start : block.stop + N_NEIGHBOURS]
+            unit = self.fit.model.influences(self.fit.assay.read(rows[some].astype(np.intp)))
+            products = _regions.band_products(unit, room[some], N_NEIGHBOURS)
+            band[clustered[block]] = products[: block.stop - block.start]
+        return band
+
+
+@dataclass(frozen=True)
+class ShrunkCorrelations:
+    """Correlations that are moderated as limma moderates variances.
+
+    The prior is the typical correlation at each distance. Its degrees of freedom follow from how
+    much more the variances of long runs differ from the prior's than sampling explains.
+    """
+
+    clusters: Clusters
+    band: Band
+    #: The weight of a measured correlation, and by distance the rest of the estimate.
+    share: float
+    offset: Doubles
+    #: The degrees of freedom of the estimate.
+    df: float
+
+    @classmethod
+    def estimate(cls, clusters: Clusters, band: Band, df: float) -> Self:
+        starts = spaced_rows(len(clusters.rows), N_STRETCHES)
+        places = np.unique(np.minimum(starts[:, None] + np.arange(STRETCH), starts[-1]))
+        lasts = np.flatnonzero(np.diff(places, append=-1) != 1)
+        to_last = np.repeat(lasts, np.diff(lasts, prepend=-1)) - np.arange(len(places))
+        room = np.minimum(clusters.room[places], to_last).astype(np.uint8)
+        measured = np.nan_to_num(np.ascontiguousarray(band[places], np.float32))
+        position = clusters.position[places]
+        first, lag = np.nonzero(np.arange(N_NEIGHBOURS) < room[:, None])
+        if not len(first):
+            return cls(clusters, band, 1.0, np.zeros(1), df)
+        distance = np.minimum(position[first + lag + 1] - position[first], FURTHEST)
+        typical = _by_distance(distance, measured[first, lag])
+
+        starts = np.flatnonzero(room >= np.quantile(room[room > 0], 0.75))
+        size = room[starts] + 1.0
+        own, expected = (
+            _run_variances(values, starts, room[starts])
+            for values in (measured, _regions.shrink(measured, room, position, typical, 0))
+        )
+        ratio = own / np.maximum(expected, size)
+        by_chance = 2 * ratio**2 * (1 - own / size**2) ** 2 * size / ((size - 1) * (df + 2))
+        excess = np.mean((ratio - 1) ** 2 - by_chance)
+        prior_df = 2 / max(excess, 2 * CPGS_PER_DF / np.count_nonzero(room))
+        share = df / (df + prior_df)
+        # A sample correlation is too small by about this much (Olkin and Pratt 1958).
+        bias = typical * (1 - typical**2) / (2 * df)
+        return cls(clusters, band, share, (1 - share) * typical + bias, df + prior_df)
+
+    def read(self, places: Indices, room: np.ndarray) -> Singles:
+        measured = np.ascontiguousarray(self.band[places], np.float32)
+        position = self.clusters.position[places]
+        return _regions.shrink(measured, room, position, self.offset, self.share)
+
+
+def _by_distance(distance: Indices, correlation: Doubles) -> Doubles:
+    """The mean correlation at each distance up to `FURTHEST`, from a mean for each doubling."""
+    logs = np.log2(distance + 1)
+    groups = np.unique(logs.astype(np.intp), return_inverse=True)[1]
+    x, y = (np.bincount(groups, values) / np.bincount(groups) for values in (logs, correlation))
+    return np.interp(np.log2(np.arange(FURTHEST + 1) + 1), x, np.maximum(y, 0))
+
+
+def _run_variances(band: Singles, starts: Indices, room: np.ndarray) -> Doubles:
+    """Of the sums of the statistics of each start and its ``room`` neighbours."""
+    sums, variances = np.cumsum(band, axis=1), room + 1.0
+    for step in range(N_NEIGHBOURS):
+        long = room > step
+        variances[long] += 2 * sums[starts[long] + step, room[long] - step - 1]
+    return variances

@@ -1,0 +1,181 @@
+"""Regions from the CpGs' statistics and their correlations alone.
+
+A run of up to 21 neighbours is tested by the sum of its statistics. The best runs that do not
+overlap locate the regions, and adjacent ones of one direction are joined. A region is then tested
+once, by the tail of the Cauchy combination (Liu and Xie 2020) of all runs that overlap it. The
+q-values count joined regions, since true calls merge and false ones do not (Siegmund et al. 2011).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from netewas._kernels import _regions
+from netewas.arrays import Doubles, Indices
+from netewas.model.p_values import SMALLEST_P, f_log_p, two_sided_p, z_of_log_p
+from netewas.runtime.parallel import map_in_threads
+from netewas.sites.regions.clusters import LARGEST_GAP, N_NEIGHBOURS, Clusters, Spans
+from netewas.sites.regions.correlations import Band, ShrunkCorrelations
+from netewas.sites.tables import ranked_table
+
+#: A run counts in the combination up to this p-value, and locates a region up to the second.
+COUNTED_P, LOCATING_P = 0.05, 0.01
+#: Regions of one direction are joined across this many CpGs, whatever their statistics.
+FEW_CPGS = 2
+#: A long region is joined across at most this many bases. Domains are poor in CpGs.
+LARGEST_JOINED_GAP = 10_000
+#: The CpGs of spans are listed for this many blocks at a time, which bounds the memory.
+BLOCKS_AT_ONCE = 48
+
+
+class Regions(NamedTuple):
+    spans: Spans
+    #: The signed normal statistic of the evidence, which orders regions where p-values underflow.
+    z: Doubles
+    q_value: Doubles
+
+
+class Sums(NamedTuple):
+    """For each span: its mean effect, and the normal statistic of its CpGs' summed statistics."""
+
+    effect: Doubles
+    se: Doubles
+    z: Doubles
+
+
+@dataclass(frozen=True)
+class Scan:
+    correlations: ShrunkCorrelations
+    #: Gives some rows' statistics, with a column for each dimension of the test, and the part of
+    #: each that an effect too small to matter would explain.
+    statistics: Callable[[np.ndarray], tuple[Doubles, Doubles]]
+    n_jobs: int | None
+
+    @property
+    def clusters(self) -> Clusters:
+        return self.correlations.clusters
+
+    @property
+    def n_dimensions(self) -> int:
+        return self.statistics(self.clusters.rows[:1])[0].shape[1]
+
+    def find(self) -> Regions:
+        """In the order of the genome."""
+        clusters, k = self.clusters, self.n_dimensions
+        limits = special.chdtri(k, [COUNTED_P, LOCATING_P])
+        log_tails = _chi_squared_log_p(np.arange(10_000 + 50 * k) / 10, k)
+
+        def scan_block(block: slice) -> tuple[Indices, Doubles, Doubles, Doubles]:
+            (z, margin), room = self.statistics(clusters.rows[block]), clusters.room[block]
+            band = self.correlations.read(np.arange(block.start, block.stop), room)
+            df = self.correlations.df
+            first, stop, evidence = _regions.scan(z, margin, room, band, df, log_tails, *limits)
+            ends, sums = np.column_stack([first, stop]), np.cumsum(np.insert(z, 0, 0, 0), axis=0)
+            return block.start + ends, evidence, sums[ends], sums[-1]
+
+        places, evidence, sums, totals = zip(
+            *map_in_threads(scan_block, clusters.blocks(), self.n_jobs), strict=True
+        )
+        earlier = np.repeat(np.cumsum(totals, axis=0) - totals, list(map(len, sums)), axis=0)
+        ends, sums = np.vstack(places), np.vstack(sums) + earlier[:, None]
+        gaps = FEW_CPGS, LARGEST_GAP, LARGEST_JOINED_GAP
+        positions, chromosome = clusters.position[ends - [0, 1]], clusters.chromosome_of(ends[:, 0])
+        first = _regions.join(ends, positions, sums, chromosome, *gaps)
+        last = np.append(first, len(ends))[1:] - 1
+        # The runs' weights add up to 1 for each CpG with a neighbour, so this many false regions
+        # are expected with as much evidence.
+        log_p = -np.logaddexp.reduceat(np.concatenate(evidence), first)
+        expected = np.maximum(np.exp(log_p), SMALLEST_P) * np.count_nonzero(clusters.room)
+        order = np.argsort(expected)[::-1]
+        q = np.empty(len(order))
+        q[order] = np.minimum.accumulate(
+            np.minimum(expected[order] / (len(q) - np.arange(len(q))), 1)
+        )
+        direction = (sums[last, 1] - sums[first, 0])[:, 0] if k == 1 else 1
+        z = np.copysign(z_of_log_p(np.minimum(log_p, 0)), direction)
+        return Regions(Spans(ends[first, 0], ends[last, 1]), z, q)
+
+    def measure(
+        self, spans: Spans, effects: Callable[[np.ndarray, Indices], tuple[Doubles, Doubles]]
+    ) -> Sums:
+        """``effects`` gives the effects and standard errors of some rows, in the given spans."""
+        k = self.n_dimensions
+
+        def sum_block(members: tuple[Indices, Indices, int]) -> tuple[Indices, Doubles]:
+            span, places, own = members
+            rows = self.clusters.rows[places]
+            room = np.minimum(self.clusters.room[places], spans.stop[span] - 1 - places)
+            room = room.astype(np.uint8)
+            band = self.correlations.read(places, room)
+            (effect, se), (z, margin) = effects(rows, span), self.statistics(rows)
+            known = np.isfinite(effect) & np.isfinite(se)
+            terms = [np.where(known, effect, 0), margin, *z.T]
+            for scale in (np.where(known, se, 0), known.astype(float)):
+                terms += [scale, scale**2, *_regions.pair_sums(band, room, scale).T]
+            present, starts = np.unique(span[:own], return_index=True)
+            return present, np.add.reduceat(np.array(terms)[:, :own], starts, axis=1)
+
+        sums = np.zeros((14 + k, len(spans.first)))
+        blocks = spans.members(N_NEIGHBOURS)
+        while some := list(islice(blocks, BLOCKS_AT_ONCE)):
+            for present, part in map_in_threads(sum_block, some, self.n_jobs):
+                sums[:, present] += part
+        (effect, margin), z, of_effect, of_z = np.split(sums, [2, 2 + k, 8 + k])
+        size = np.maximum(of_z[0], 1)
+        total = np.maximum(np.linalg.norm(z, axis=0) - margin, 0)
+        variance = np.maximum(self._variance(of_z), 1)
+        statistic = _regions.chi_squares(total, size, variance, self.correlations.df, k)
+        se = np.where(of_z[0] > 0, np.sqrt(self._variance(of_effect)) / size, np.inf)
+        direction = z[0] if k == 1 else 1
+        z = np.copysign(z_of_log_p(_chi_squared_log_p(statistic, k)), direction)
+        return Sums(effect / size, se, z)
+
+    def _variance(self, sums: Doubles) -> Doubles:
+        """Of a span's sum. Pairs beyond the band get the mean correlation in its outer half."""
+        total, squares, covariances, products, outer, n_outer = sums
+        far = np.clip((outer + self.correlations.offset[-1]) / (n_outer + 1), 0, 1)
+        return squares + np.maximum(2 * covariances + far * (total**2 - squares - 2 * products), 0)
+
+
+def _chi_squared_log_p(statistic: Doubles, k: int) -> Doubles:
+    return f_log_p(statistic / k, k, 1e9)
+
+
+def effect_columns(sums: Sums, q_value: Doubles) -> dict[str, Any]:
+    """A long region's sum is tested with caution, so its p-value is capped at its q-value."""
+    return {
+        "effect": sums.effect,
+        "se": sums.se,
+        "p_value": np.minimum(two_sided_p(sums.z), q_value),
+    }
+
+
+def find_regions(
+    clusters: Clusters,
+    z: Doubles,
+    effect: Doubles,
+    se: Doubles,
+    correlations: Band,
+    df: float,
+    n_jobs: int | None = 1,
+) -> tuple[pd.DataFrame, Spans]:
+    """The table of regions, best first, and their spans.
+
+    ``z``, ``effect`` and ``se`` go with the rows of the table that ``clusters`` was made from.
+    ``correlations`` are as measured, by place, each on ``df`` degrees of freedom.
+    """
+
+    def statistics(rows: np.ndarray) -> tuple[Doubles, Doubles]:
+        return np.nan_to_num(z[rows, None].astype(np.float64)), np.zeros(len(rows))
+
+    scan = Scan(ShrunkCorrelations.estimate(clusters, correlations, df), statistics, n_jobs)
+    found = scan.find()
+    sums = scan.measure(found.spans, lambda rows, _: (effect[rows], se[rows]))
+    columns = clusters.columns(found.spans) | effect_columns(sums, found.q_value)
+    order = np.argsort(-np.abs(found.z), kind="stable")
+    return ranked_table(columns | {"q_value": found.q_value}, order), found.spans.take(order)

@@ -1,0 +1,126 @@
+"""A study's table of regions, from its fits with and without the hidden factors."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from netewas.arrays import Doubles, Indices
+from netewas.model.p_values import SMALLEST_P, inflation, normal_log_p
+from netewas.sites.adjustment import (
+    FIXED_FDR,
+    RowTests,
+    WithAndWithout,
+    finding_columns,
+    finding_order,
+)
+from netewas.sites.fitting import AssayFit
+from netewas.sites.regions.clusters import Clusters, Spans
+from netewas.sites.regions.correlations import ResidualCorrelations, ShrunkCorrelations
+from netewas.sites.regions.scan import Regions, Scan, Sums, effect_columns
+from netewas.sites.tables import gene_names, ranked_table
+from netewas.study.study import Study
+
+
+def region_table(
+    study: Study, fits: WithAndWithout[AssayFit], among: Indices, fdr: float
+) -> pd.DataFrame | None:
+    """Of the CpGs ``among`` those of the study. None if no two are neighbours."""
+    clusters = Clusters.from_positions(study.probes, among)
+    if not clusters.room.any():
+        return None
+    scans = fits.map(lambda fit: _scan(fit, clusters))
+    found = scans.map(Scan.find)
+    spans = _either_way(found)
+    tests = found.map(lambda own: _best_overlapping(own, spans))
+    sums = _measure(scans.main, fits.main, spans)
+    columns = clusters.columns(spans) | _describe(study, fits.main, clusters, spans)
+    columns |= effect_columns(sums, tests.main.q_value) | finding_columns(tests, fdr)
+    order = finding_order(
+        tests,
+        inflation=inflation((fits.with_factors or fits.main).associations.z[among]),
+        n_tests=np.count_nonzero(clusters.room),
+    )
+    return ranked_table(columns, order)
+
+
+def _scan(fit: AssayFit, clusters: Clusters) -> Scan:
+    hypothesis = fit.design.trait.hypothesis
+    # The CpGs' own tests against min_delta are not centred, so their statistics cannot be added.
+    found = fit.on_input_scale.test(hypothesis, fit.n_jobs) if fit.min_delta else fit.associations
+
+    def statistics(rows: np.ndarray) -> tuple[Doubles, Doubles]:
+        z, margin = found.z[rows], np.zeros(len(rows))
+        if fit.min_delta:
+            margin = fit.min_delta * np.divide(z, found.effect[rows], out=margin, where=z != 0)
+        if hypothesis.is_joint:
+            return _as_vectors(fit, rows, z), margin
+        return z[:, None], margin
+
+    band = ResidualCorrelations(fit, clusters)
+    return Scan(ShrunkCorrelations.estimate(clusters, band, band.df), statistics, fit.n_jobs)
+
+
+def _as_vectors(fit: AssayFit, rows: np.ndarray, z: Doubles) -> Doubles:
+    """Standard normal vectors in the direction of the estimates, with the joint test's p-values."""
+    matrix = fit.design.trait.hypothesis.matrix
+    covariance = matrix @ fit.fit.covariance[rows] @ matrix.T
+    ridge = 1e-6 * np.einsum("iaa->ia", covariance)[..., None] + 1e-100
+    roots = np.linalg.cholesky(covariance + ridge * np.eye(len(matrix)))
+    vectors = np.linalg.solve(roots, matrix @ fit.fit.coefficients[rows, :, None])[..., 0]
+    log_p, least = normal_log_p(z), np.log(SMALLEST_P)
+    squares = special.chdtri(len(matrix), np.exp(np.maximum(log_p, least)))
+    squares += 2 * np.maximum(least - log_p, 0)
+    return vectors * np.sqrt(squares / np.maximum((vectors**2).sum(axis=1), 1e-100))[:, None]
+
+
+def _measure(scan: Scan, fit: AssayFit, spans: Spans) -> Sums:
+    """A joint test's effect is that of the span's mean coefficients."""
+    hypothesis, coefficients = fit.design.trait.hypothesis, fit.fit.coefficients
+    if not hypothesis.is_joint:
+        found = fit.associations
+        return scan.measure(spans, lambda rows, _: (found.effect[rows], found.se[rows]))
+    means = np.column_stack([scan.clusters.means(spans, column) for column in coefficients.T])
+    weights = hypothesis.effect_weights(means @ hypothesis.matrix.T) @ hypothesis.matrix
+
+    def effects(rows: np.ndarray, span: Indices) -> tuple[Doubles, Doubles]:
+        own = weights[span]
+        variance = np.einsum("ia,iab,ib->i", own, fit.fit.covariance[rows], own)
+        se = np.sqrt(np.where(variance > 0, variance, np.inf))
+        return np.einsum("ia,ia->i", own, coefficients[rows]), se
+
+    return scan.measure(spans, effects)
+
+
+def _either_way(found: WithAndWithout[Regions]) -> Spans:
+    """The main test's regions. Where it calls none, the other test's better ones replace them."""
+    main = found.main
+    other = found.without_factors if found.is_adjusted else found.with_factors
+    if other is None:
+        return main.spans
+    rival = _best_overlapping(main, other.spans).q_value
+    added = (rival > FIXED_FDR) & (other.q_value < rival)
+    taken = Regions(other.spans.take(added), other.z[added], other.q_value[added])
+    kept = main.spans.take(_best_overlapping(taken, main.spans).q_value == 1)
+    both = Spans(*np.hstack([kept, taken.spans]))
+    return both.take(np.argsort(both.first))
+
+
+def _best_overlapping(regions: Regions, spans: Spans) -> RowTests:
+    """For each span, the test of the best region that overlaps it; z = 0 and q = 1 without one."""
+    low = np.searchsorted(regions.spans.stop, spans.first, side="right")
+    high = np.searchsorted(regions.spans.first, spans.stop)
+    order = np.append(np.argsort(-np.abs(regions.z), kind="stable"), len(regions.z))
+    best = np.minimum.reduceat(np.argsort(order), np.column_stack([low, high]).ravel())[::2]
+    best = order[np.where(low < high, best, -1)]
+    return RowTests(np.append(regions.z, 0)[best], np.append(regions.q_value, 1)[best])
+
+
+def _describe(study: Study, fit: AssayFit, clusters: Clusters, spans: Spans) -> dict[str, Any]:
+    by_cpg = fit.effects | {"delta": study.methylation.delta}
+    columns = {n: clusters.means(spans, by_cpg[n]) for n in ("effect_beta", "delta") if n in by_cpg}
+    of_site = np.full(len(fit.assay.ids), -1, np.int32)
+    for span, places, _ in spans.members():
+        of_site[clusters.rows[places]] = span
+    return columns | {"genes": gene_names(study, of_site.astype(np.intp), len(spans.first))}
