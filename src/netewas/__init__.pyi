@@ -10,6 +10,7 @@ from .paths import find_paths
 from .paths.result import PathFindings
 from .results.loading import load
 from .sites.ewas import ewas
+from .sites.models_result import EwasModels
 from .sites.result import EwasResult
 from .study.dataset import Dataset
 from .study.network import Network, read_network
@@ -18,6 +19,7 @@ from .study.study import Study
 __all__ = [
     "ConvergenceWarning",
     "Dataset",
+    "EwasModels",
     "EwasResult",
     "GeneRanking",
     "InputError",

@@ -9,11 +9,71 @@ from netewas.cli import options as opt
 from netewas.cli.workflow import analyse, example
 
 
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _covariate_sets(
+    context: click.Context, option: click.Parameter, models: tuple[str, ...]
+) -> dict[str, list[str]]:
+    parts = (model.partition("=") for model in models)
+    sets = {name.strip(): _names(columns) for name, sign, columns in parts if sign and name.strip()}
+    if len(sets) < len(models):
+        raise click.BadParameter("Give each model a name of its own, as in crude= or full=age,sex.")
+    return sets
+
+
 @click.command(epilog=example("ewas", "--covariates age,sex --out results"))
 @opt.options(opt.SAMPLES, opt.annotation(), opt.gene_positions(), opt.out())
 @opt.options(
     opt.TEST, opt.FACTORS_AND_FDR, opt.KEEP_FACTORS, opt.JOBS, opt.VERBOSE, opt.READING_STUDY
 )
-def ewas(**chosen: Any) -> None:
-    """Test every CpG for association with the trait, and find regions."""
-    analyse(ne.ewas, ne.EwasResult, **chosen)
+@click.option(
+    "--model",
+    "covariate_sets",
+    metavar="NAME=A,B",
+    multiple=True,
+    callback=_covariate_sets,
+    help="A model with these covariates beyond --covariates. Repeat it to compare several.",
+)
+@click.option("--by", metavar="COLUMN", help="Analyse each label apart, and test their difference.")
+@opt.several("--trend", "A,B,C", "Groups of --status in rising order, to test a trend over.")
+def ewas(by: str | None, covariate_sets: dict[str, list[str]], **chosen: Any) -> None:
+    """Test every CpG for association with the trait, and find regions.
+
+    --trait may list several columns, such as age,bmi. They share one read of the matrix.
+    """
+
+    def read_study(reading: dict[str, Any], model: dict[str, Any]) -> Any:
+        from netewas.study.several import StudyPlan
+
+        traits = _names(model.pop("trait", ""))
+        plan = StudyPlan(traits or None, by, covariate_sets, **model)
+        _refuse_early(plan, opt.given(chosen))
+        studies = plan.studies(ne.Dataset(**reading, required_columns=plan.columns))
+        return studies if len(studies) > 1 else studies.popitem()[1]
+
+    analyse(ne.ewas, ne.EwasModels, read_study=read_study, **chosen)
+
+
+def _refuse_early(plan: Any, chosen: dict[str, Any]) -> None:
+    """What the options and the sample table show to be impossible, before the matrix is read."""
+    from netewas.audit import QuietAudit
+    from netewas.io.samples import read_samples
+    from netewas.sites.contrasts import require_groups, trend_levels
+    from netewas.sites.options import SiteOptions
+
+    are_groups = "status" in chosen and "case" not in chosen
+    if "trend" in chosen:
+        require_groups(are_groups)
+    is_linear = not (are_groups or "time" in chosen or chosen.get("test") == "variability")
+    SiteOptions(min_delta=chosen.get("min_delta", 0)).require_linear_effect(is_linear)
+    if "cell_fractions" in chosen and "cell_reference" in chosen:
+        raise ne.InputError("Give cell_fractions or cell_reference, not both.")
+    if "samples" in chosen and (plan.by or "trend" in chosen):
+        table = read_samples(chosen["samples"], plan.columns[0], QuietAudit())
+        # Other columns, such as TCGA's tissue, come from the matrix.
+        if plan.by in table:
+            plan.strata(table, chosen.get("where", {}))
+        if "trend" in chosen and chosen["status"] in table:
+            trend_levels(table[chosen["status"]], chosen["trend"])

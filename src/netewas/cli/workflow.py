@@ -29,6 +29,7 @@ def analyse(
     force: bool,
     verbose: bool,
     scheduler: str | None = None,
+    read_study: Callable[..., Any] | None = None,
     **chosen: Any,
 ) -> None:
     chosen = {"pathways": None, "network": ()} | opt.given(chosen)
@@ -36,7 +37,7 @@ def analyse(
     check_folder(out, force, kind, *inputs)
 
     def work() -> Any:
-        study, network, pathways = read_inputs(chosen)
+        study, network, pathways = read_inputs(chosen, read_study)
         settings = _accepted(analysis, chosen | {"network": network, "pathways": pathways})
         return analysis(study, **settings)
 
@@ -44,7 +45,9 @@ def analyse(
         deliver(run_on_backend(work, scheduler), out, force)
 
 
-def read_inputs(chosen: dict[str, Any]) -> tuple[Any, Any, Any]:
+def read_inputs(
+    chosen: dict[str, Any], read_study: Callable[..., Any] | None = None
+) -> tuple[Any, Any, Any]:
     """The study, the network and the pathways. A mistake in the small files shows first."""
     network = pathways = None
     reading = _accepted(ne.read_network, chosen)
@@ -60,11 +63,10 @@ def read_inputs(chosen: dict[str, Any]) -> tuple[Any, Any, Any]:
     if chosen["pathways"]:
         reader = ne.io.read_pathways
         pathways = reader(chosen["pathways"], **_accepted(reader, chosen))
-    return (
-        ne.Study(**_accepted(ne.Dataset, chosen) | _accepted(ne.Study, chosen)),
-        network,
-        pathways,
-    )
+    reading = _accepted(ne.Dataset, chosen)
+    model = {name: own for name, own in _accepted(ne.Study, chosen).items() if name not in reading}
+    study = read_study(reading, model) if read_study else ne.Study(**reading | model)
+    return study, network, pathways
 
 
 def _accepted(function: Callable[..., Any], chosen: dict[str, Any]) -> dict[str, Any]:

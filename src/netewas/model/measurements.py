@@ -40,7 +40,7 @@ class Measurements:
         )
 
     def of_samples(self, samples: Indices) -> Self:
-        missing = np.packbits(self.gaps[:, samples], axis=1) if self.has_gaps else None
+        missing = np.packbits(self.gaps.take(samples, axis=1), axis=1) if self.has_gaps else None
         values = np.asarray(self.values).take(samples, axis=1)
         return type(self)(values, missing, self.variance_covariate)
 

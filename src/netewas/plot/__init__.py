@@ -4,16 +4,21 @@ Each function draws on ``ax``, or on a new figure, and returns the axes. One tha
 needs, such as a network, raises `netewas.InputError` before it draws anything.
 """
 
+from netewas.plot.curves import fitted_curve
 from netewas.plot.diagnostics import overlap, qq, rank_changes, score_by_degree, score_by_size
 from netewas.plot.factors import cell_fractions, hidden_factors
 from netewas.plot.genome import manhattan, region, volcano
 from netewas.plot.graphs import path_network, subnetwork
+from netewas.plot.models import best_by_model, compare_models
 from netewas.plot.rankings import stability_paths, top_genes
 from netewas.plot.samples import cpg_by_trait, gene_cpgs, path_scatter, sample_pca
 
 __all__ = [
+    "best_by_model",
     "cell_fractions",
+    "compare_models",
     "cpg_by_trait",
+    "fitted_curve",
     "gene_cpgs",
     "hidden_factors",
     "manhattan",

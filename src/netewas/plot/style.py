@@ -131,6 +131,8 @@ def table_of(result: Result, name: str, *columns: str) -> pd.DataFrame:
     """The result's table ``name``, if it has rows, and values in all of ``columns``."""
     if not isinstance(result, Result):
         raise InputError(f"This figure shows a netewas result; got {type(result).__name__}.")
+    if name != "models" and "models" in result.tables:
+        raise InputError("This figure shows one model. Choose it with result.model(name).")
     table = result.tables.get(name)
     if table is None or table.empty:
         raise InputError(f"This figure needs the table {name!r}, and this result has none.")

@@ -22,9 +22,9 @@ CLASSES: dict[tuple[str, str], Any] = {}
 
 
 def result_classes() -> dict[tuple[str, str], Any]:
-    """`CLASSES`, with those of every folder's ``result.py``."""
-    for module in sorted(Path(__file__).parents[1].glob("*/result.py")):
-        import_module(f"netewas.{module.parent.name}.result")
+    """`CLASSES`, with those of every folder's ``*result.py``."""
+    for module in sorted(Path(__file__).parents[1].glob("*/*result.py")):
+        import_module(f"netewas.{module.parent.name}.{module.stem}")
     return CLASSES
 
 

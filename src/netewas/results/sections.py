@@ -28,12 +28,14 @@ class StudySections(Sections):
     #: and these where all rows have one value.
     optional: ClassVar[tuple[str, ...]] = ()
 
+    def measured(self) -> str:
+        settings = self.record.settings
+        what = "DNA methylation, expression" if settings.uses_expression else "DNA methylation"
+        return "Variability of DNA methylation" if settings.tests_spread else what
+
     def title(self) -> str:
         """The question, and the GEO series or the file that holds the study."""
-        study, settings = self.record.study, self.record.settings
-        what = "DNA methylation, expression" if settings.uses_expression else "DNA methylation"
-        if settings.tests_spread:
-            what = "Variability of DNA methylation"
+        study, what = self.record.study, self.measured()
         trait = {
             TwoClasses.kind: f"{study.status} ({study.case} against {study.control})",
             Groups.kind: f"{study.status} ({len(study.classes)} groups)",

@@ -16,6 +16,13 @@ def has_values(table: pd.DataFrame, column: str) -> bool:
     return column in table and bool(table[column].notna().any())
 
 
+def count_findings(rows: pd.DataFrame) -> str:
+    """Such as "12, and 3 more only without the hidden factors"."""
+    n_adjusted, n_others = ((rows["support"] == kind).sum() for kind in (ADJUSTED, UNADJUSTED_ONLY))
+    others = f", and {n_others:,} more only without the hidden factors" if n_others else ""
+    return f"{n_adjusted:,}{others}"
+
+
 def chromosome_names(written: pd.Series) -> pd.Series:
     """As genome browsers spell them; empty where there is none."""
     return pd.Series(as_numpy(standard_chromosomes(labels(written))), written.index, object)

@@ -45,6 +45,19 @@ def site_columns(record: RunRecord) -> Columns:
     }
 
 
+def contrast_columns(record: RunRecord) -> Columns:
+    effect = "The first group's mean minus the second's, or the trend's slope for one step"
+    return (
+        {"contrast": ("Contrast", "Ranks and q-values count within a contrast.")}
+        | site_columns(record)
+        | {
+            "effect": ("Effect", f"{effect}; adjusted as the test is."),
+            "interval": ("95% CI", "The effect ± 1.96 standard errors."),
+            "effect_beta": ("Effect in beta", "The same model, fitted to beta values."),
+        }
+    )
+
+
 def region_columns(record: RunRecord) -> Columns:
     terms, where = EffectTerms.from_record(record), ", for the mean of the region's CpGs"
     return {

@@ -1,24 +1,33 @@
 """`ewas`: from a study to its CpGs and regions."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import cast
+
 from netewas.audit import Audit
+from netewas.errors import InputError
 from netewas.model.resampling.selections import Convergence
 from netewas.results.run import RunRecord
-from netewas.runtime.parallel import single_threaded_blas
+from netewas.runtime.parallel import count_threads, map_in_threads, single_threaded_blas
 from netewas.sites.analysis import fit_study, site_results
+from netewas.sites.contrasts import contrast_table, ordered_groups
+from netewas.sites.models_result import EwasModels
 from netewas.sites.options import SiteOptions
 from netewas.sites.result import EwasResult, EwasSettings
+from netewas.study.several import naming_model
 from netewas.study.study import Study, check_study
 
 
 @single_threaded_blas()
 def ewas(
-    study: Study,
+    study: Study | Mapping[str, Study] | Sequence[Study],
     *,
     test: str = "mean",
     n_factors: int | None = None,
     keep_factors: bool = False,
     fdr: float = 0.1,
     min_delta: float = 0,
+    trend: Sequence[object] | None = None,
     n_jobs: int | None = None,
 ) -> EwasResult:
     """Test every CpG against the study's trait, and find the regions that go with it.
@@ -27,7 +36,9 @@ def ewas(
 
     Parameters
     ----------
-    study : Study
+    study : Study, or several
+        A mapping from names to studies, such as `Dataset.studies` gives, or a list of studies,
+        which are named by their traits. Studies that are strata of one model are also compared.
     test : {"mean", "variability"}
         Whether the mean or the spread of methylation is tested.
     n_factors : int, optional
@@ -40,12 +51,16 @@ def ewas(
         The false discovery rate at which the summary and the report count findings.
     min_delta : float
         Test against effects of up to this size on the input's scale, as limma's ``treat`` does.
+    trend : sequence, optional
+        For groups, three or more labels in rising order, over which a trend is tested. An ordered
+        categorical column needs none.
     n_jobs : int or None
         None means all cores. It never changes the result.
 
     Returns
     -------
     EwasResult
+        For several studies it is an `EwasModels`, whose tables have a column ``model``.
 
     Examples
     --------
@@ -55,7 +70,6 @@ def ewas(
     >>> best["genes"] in demo.true_genes
     True
     """
-    check_study(study)
     options = SiteOptions(
         test=test,
         n_factors=n_factors,
@@ -64,14 +78,53 @@ def ewas(
         min_delta=min_delta,
         n_jobs=n_jobs,
     )
+    if not isinstance(study, Mapping | list | tuple):
+        check_study(study)
+        return _one_model(cast(Study, study), options, trend)
+    studies = _named(study)
+    for name, own in studies.items():
+        with naming_model(name):
+            options.require_suited(own.trait)
+            ordered_groups(own, trend)
+    # Side by side, the models also share out the steps that have no threads of their own.
+    options = replace(options, n_jobs=max(count_threads(n_jobs) // len(studies), 1))
+
+    def analyse(name: str) -> EwasResult:
+        with naming_model(name):
+            return _one_model(studies[name], options, trend)
+
+    results = map_in_threads(analyse, list(studies), n_jobs)
+    return EwasModels.combine(dict(zip(studies, results, strict=True)))
+
+
+def _named(studies: Mapping[str, Study] | Sequence[Study]) -> dict[str, Study]:
+    given = list(studies.values() if isinstance(studies, Mapping) else studies)
+    for study in given:
+        check_study(study)
+    names = studies if isinstance(studies, Mapping) else [study.trait.name for study in given]
+    named = dict(zip(map(str, names), given, strict=True))
+    if len(named) < max(len(given), 1):
+        raise InputError(
+            "Give one or more studies with distinct names, as in {'crude': a, 'adjusted': b}."
+        )
+    return named
+
+
+def _one_model(study: Study, options: SiteOptions, trend: Sequence[object] | None) -> EwasResult:
+    ordered = ordered_groups(study, trend)
     fitted = fit_study(study, study.methylation, options)
     found = site_results(study, fitted)
     settings = EwasSettings(
-        fdr=fdr, test=test, min_delta=min_delta, n_factors=fitted.main.design.n_factors
+        fdr=options.fdr,
+        test=options.test,
+        min_delta=options.min_delta,
+        n_factors=fitted.main.design.n_factors,
+        trend=ordered,
     )
     return EwasResult(
         sites=found.table,
         dmrs=found.dmrs,
+        contrasts=contrast_table(study, fitted, ordered),
         record=RunRecord.from_run(
             study, study.audit + Audit(), settings, Convergence(), found.findings
         ),

@@ -26,7 +26,10 @@ class SiteOptions:
             check.check_integer("n_factors", self.n_factors, 0)
 
     def require_suited(self, trait: Trait) -> None:
-        if self.min_delta and not (trait.has_linear_effect and self.test == "mean"):
+        self.require_linear_effect(trait.has_linear_effect and self.test == "mean")
+
+    def require_linear_effect(self, is_linear: bool) -> None:
+        if self.min_delta and not is_linear:
             raise InputError(
                 "min_delta is a difference or a slope of means: for two classes, a number or one "
                 "coefficient of a formula."

@@ -13,9 +13,9 @@ from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Fi
 from netewas.report.wording import counted, sentence_case
 from netewas.results.effects import mean_columns
 from netewas.results.sections import StudySections
-from netewas.results.tables import has_values, site_genes
+from netewas.results.tables import count_findings, has_values, site_genes
 from netewas.sites import sentences
-from netewas.sites.columns import region_columns, site_columns
+from netewas.sites.columns import contrast_columns, region_columns, site_columns
 
 #: The constants that templates/test.html states.
 TEST_CONSTANTS = {
@@ -39,7 +39,14 @@ class SiteSections(StudySections):
         called = self.result.called(sites)
         text = sentences.association(self.record, len(called), len(sites), "CpG")
         main = Finding(text + self.directions(called), self.leaders(called.head(N_MAIN_LEADERS)))
-        return [main, *self.region_findings(), *self.factor_findings("CpG")]
+        others = *self.contrast_findings(), *self.region_findings(), *self.factor_findings("CpG")
+        return [main, *others]
+
+    def contrast_findings(self) -> Iterator[Finding]:
+        if (contrasts := self.result.contrasts) is not None:
+            by_name = contrasts.groupby("contrast", observed=True)
+            counts = "; ".join(f"{name}: {count_findings(rows)}" for name, rows in by_name)
+            yield Finding(f"CpGs that pass each contrast, by its own q-values: {counts}.")
 
     def directions(self, called: pd.DataFrame) -> str:
         """The end of the sentence that counts the ``called`` CpGs."""
@@ -80,6 +87,7 @@ class SiteSections(StudySections):
     def tables(self) -> dict[str, tuple[str, Columns]]:
         return {
             "sites": ("CpGs", site_columns(self.record)),
+            "contrasts": ("Contrasts between groups", contrast_columns(self.record)),
             "dmrs": ("Regions", region_columns(self.record)),
         }
 
@@ -123,6 +131,8 @@ class SiteSections(StudySections):
             caption += "Black marks show the quartiles."
             caption += f" Lines join the samples of one {study.pairs}." if study.pairs else ""
         else:
+            caption = "Each point is a sample, adjusted as the test is. The band is a 95% interval."
+            yield Plan(title, caption, partial(ne.plot.fitted_curve, self.result, cpg))
             return
         yield Plan(title, caption, partial(ne.plot.cpg_by_trait, self.result, cpg))
 

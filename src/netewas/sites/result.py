@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from msgspec import Struct
+from msgspec import Struct, field
 
 from netewas.results.result import Result
 from netewas.results.run import RunRecord, Settings
@@ -23,6 +23,8 @@ class EwasSettings(Settings, frozen=True, kw_only=True):
     min_delta: float = 0.0
     #: The hidden factors that the tests are adjusted for.
     n_factors: int = 0
+    #: The groups that a trend was tested over, in rising order.
+    trend: list[str] = field(default_factory=list)
 
     @property
     def tests_spread(self) -> bool:
@@ -78,6 +80,8 @@ class EwasResult(SiteResult):
         Every CpG, best first.
     dmrs : DataFrame or None
         The best runs of neighbouring CpGs, where positions are known.
+    contrasts : DataFrame or None
+        For groups, the tests of each pair of them, and of any trend.
     """
 
     kind = analysis = "ewas"
@@ -86,12 +90,20 @@ class EwasResult(SiteResult):
 
     sites: pd.DataFrame
     dmrs: pd.DataFrame | None = None
+    contrasts: pd.DataFrame | None = None
+
+    def leading(self, name: str, top: int) -> pd.DataFrame:
+        """A table that holds several rankings gives the best rows of each in turn."""
+        table = self.tables[name]
+        return table.nsmallest(top, "rank") if "rank" in table else table.head(top)
 
 
 def _write_bed(regions: pd.DataFrame, path: Path) -> None:
     """BED counts from 0 and leaves the end out. Its score is 10 for each power of ten in q."""
     score = np.minimum(-10 * np.log10(regions["q_value"]), 1000).round().astype(int)
     name = "DMR" + regions["rank"].astype(str)
+    if "model" in regions:
+        name = regions["model"].astype(str).str.replace(r"\W+", "_", regex=True) + "_" + name
     bed = regions[["chr", "start", "end"]].assign(
         start=regions["start"] - 1, name=name, score=score
     )

@@ -37,6 +37,17 @@ def gene_names(study: Study, groups: Indices, n_groups: int) -> np.ndarray:
     return np.where(np.diff(offsets) > 0, text, np.array(None))
 
 
+def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:
+    """The ID, the position and the genes of distinct CpGs."""
+    columns = {"cpg": study.methylation.ids[sites]}
+    columns |= {name: values.array[sites] for name, values in study.probes.items()}
+    if study.annotation is not None:
+        rows = np.full(len(study.probes), -1)
+        rows[sites] = np.arange(len(sites))
+        columns["genes"] = gene_names(study, rows, len(sites))
+    return columns
+
+
 def unadjusted_columns(fit: AssayFit, rows: Indices) -> dict[str, Doubles]:
     """The effects that the findings without the factors rest on."""
     found = fit.associations
@@ -59,12 +70,7 @@ def site_table(
     # Sorted first, so that each column of text is gathered only once.
     order = finding_order(tests)
     sites = among[order]
-    columns = {"cpg": assay.ids[sites], **{c: v.array[sites] for c, v in study.probes.items()}}
-    if study.annotation is not None:
-        rows = np.full(len(assay.ids), -1)
-        rows[sites] = np.arange(len(sites))
-        columns["genes"] = gene_names(study, rows, len(sites))
-    columns |= {
+    columns = describe_sites(study, sites) | {
         **main.effect_columns(sites),
         "n": main.fit.n[sites].astype(np.int64),
         "p_value": main.associations.p_value[sites],

@@ -253,6 +253,24 @@ class Dataset(JoinedData):
 
         return Study(self, **model)
 
+    def studies(self, **models: Any) -> dict[str, Study]:
+        """A named study for each trait, set of covariates and stratum, to give to `ewas` together.
+
+        Parameters
+        ----------
+        trait : str or sequence of str, optional
+            A model is not adjusted for its own trait, if ``covariates`` names it.
+        covariate_sets : mapping, optional
+            Each model's covariates beyond ``covariates``, as in ``{"crude": [], "full": ["age"]}``.
+        by : str, optional
+            A column whose labels are analysed apart. `ewas` also tests their difference.
+        **models
+            The other options of `study`, which all models share.
+        """
+        from netewas.study.several import StudyPlan
+
+        return StudyPlan(**models).studies(self)
+
 
 def _read_sheet(samples: Any, required: list[str], audit: Audit) -> pd.DataFrame:
     table = read_samples(samples, required[0] if required else "", audit)

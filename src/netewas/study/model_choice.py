@@ -15,7 +15,7 @@ from netewas.model.trait import Trait
 from netewas.study.cell_fractions import given_fractions
 from netewas.study.formula import parse_formula
 from netewas.study.formula_trait import FormulaChoice
-from netewas.study.sample_columns import find_column, find_label, has_value, spelt_alike
+from netewas.study.sample_columns import as_names, find_column, find_label, has_value, spelt_alike
 from netewas.study.selection import KeptSamples
 from netewas.study.traits import TraitChoice
 
@@ -55,6 +55,17 @@ class ModelChoice:
     numeric: list[str]
     cell_fractions: list[str]
 
+    @classmethod
+    def from_options(cls, *, where: Any = None, pairs: str | None = None, **options: Any) -> Self:
+        """From those of `Study` that describe the model."""
+        lists = ("covariates", "categorical", "numeric", "cell_fractions")
+        names = {name: as_names(options.pop(name, ())) for name in lists}
+        tested = ("formula", "term", "contrast", "status", "case", "control", "trait", "time")
+        for name in options.keys() - {*tested}:
+            raise InputError(f"{name} is not an option of the model. Give it to the Dataset.")
+        chosen = cls.choose_tested(**dict.fromkeys(tested) | options)
+        return cls(tested=chosen, where=cls.check_where(where), pairs=pairs, **names)
+
     @staticmethod
     def choose_tested(
         formula: str | None, term: str | None, contrast: str | None, **column: Any
@@ -87,11 +98,14 @@ class ModelChoice:
         return self.tested.formula.columns if isinstance(self.tested, FormulaChoice) else []
 
     @property
+    def tested_columns(self) -> list[str]:
+        return self.tested.columns if isinstance(self.tested, TraitChoice) else self._in_formula
+
+    @property
     def columns(self) -> list[str]:
         """Every column that is named, the tested one first."""
-        tested = self.tested.columns if isinstance(self.tested, TraitChoice) else self._in_formula
         pairs = [] if self.pairs is None else [str(self.pairs)]
-        return [*tested, *self.covariates, *pairs, *self.where, *self.cell_fractions]
+        return [*self.tested_columns, *self.covariates, *pairs, *self.where, *self.cell_fractions]
 
     def read(self, kept: KeptSamples) -> SampleModel:
         """Drop the samples that are not wanted or lack a value, and read the others' trait."""

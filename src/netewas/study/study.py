@@ -22,7 +22,6 @@ from netewas.study.joined import JoinedData
 from netewas.study.model_choice import ModelChoice
 from netewas.study.modelling import build_design, describe_samples, refuse_copies
 from netewas.study.removed_batches import find_removed_batch
-from netewas.study.sample_columns import as_names
 from netewas.study.sample_quality import relative_distances
 from netewas.study.selection import KeptSamples, count_dropped, testable_features
 
@@ -116,23 +115,21 @@ class Study(JoinedData):
         cell_fractions: Sequence[str] = (),
         **reading: Any,
     ) -> None:
-        choice = ModelChoice(
-            tested=ModelChoice.choose_tested(
-                formula,
-                term,
-                contrast,
-                status=status,
-                case=case,
-                control=control,
-                trait=trait,
-                time=time,
-            ),
-            where=ModelChoice.check_where(where),
-            covariates=as_names(covariates),
+        choice = ModelChoice.from_options(
+            status=status,
+            case=case,
+            control=control,
+            trait=trait,
+            time=time,
+            formula=formula,
+            term=term,
+            contrast=contrast,
+            where=where,
+            covariates=covariates,
             pairs=pairs,
-            categorical=as_names(categorical),
-            numeric=as_names(numeric),
-            cell_fractions=as_names(cell_fractions),
+            categorical=categorical,
+            numeric=numeric,
+            cell_fractions=cell_fractions,
         )
         data = methylation
         if not isinstance(data, Dataset):

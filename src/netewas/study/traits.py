@@ -31,6 +31,8 @@ class TraitChoice:
                 "Name one column to test: status for classes, groups or events, "
                 "or trait for a number. A formula may stand in for both."
             )
+        if pd.api.types.is_list_like(self.trait):
+            raise InputError("A study has one trait. Dataset.studies takes a list of them.")
         needing = {"case": self.case, "control": self.control, "time": self.time}
         given = [name for name, value in needing.items() if value is not None]
         if given and self.trait is not None:

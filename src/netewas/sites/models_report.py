@@ -1,0 +1,143 @@
+"""The report of several models. It compares them, and takes each one's words from its own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import pandas as pd
+
+import netewas as ne
+from netewas.report.sections import Columns, Finding, Plan, Sections
+from netewas.report.wording import counted, listed
+from netewas.results.tables import count_findings
+from netewas.sites.report import SiteSections
+
+#: The report draws this many models on their own, and as many pairs of models.
+MOST_DRAWN = 4
+SCOPE = (
+    "Ranks and q-values count the tests of each model separately, and are not corrected for the "
+    "number of models."
+)
+MODEL = {"model": ("Model", "Ranks and q-values count within a model.")}
+MODEL_COLUMNS = MODEL | {
+    "trait": ("Trait", "The column or the term that is tested."),
+    "n_samples": ("Samples", "A model leaves out the samples that lack one of its values."),
+    "covariates": ("Covariates", "The columns that it is adjusted for."),
+    "n_factors": ("Factors", "The hidden factors that it is adjusted for."),
+    "n_sites": ("CpGs", "The tests that its q-values count."),
+    "n_sites_called": ("Passed", "The CpGs that pass by q."),
+    "n_sites_unadjusted_only": ("Unadjusted only", "Those that pass only without the factors."),
+    "inflation": ("λ", "The genomic inflation factor."),
+}
+STRATA_COLUMNS = {
+    "strata": ("Strata", "The models whose effects are compared."),
+    "effect": (
+        "Difference in effect",
+        "The second stratum's effect minus the first's; of more, the largest difference.",
+    ),
+}
+
+
+def comparison_methods(names: list[str], differences: pd.DataFrame | None) -> str:
+    text = f"The analysis had {counted(len(names), 'model')}: {'; '.join(names)}. {SCOPE}"
+    if differences is None:
+        return text
+    return (
+        f"{text} The equality of the strata's effects was tested by Welch's test of their "
+        "independent estimates, with q-values over the CpGs that all strata have."
+    )
+
+
+class ModelSections(Sections):
+    key_columns = f"model {SiteSections.key_columns}"
+
+    @cached_property
+    def parts(self) -> dict[str, Any]:
+        results = {name: self.result.model(name) for name in self.record.findings.models}
+        return {name: own.sections(own) for name, own in results.items()}
+
+    @property
+    def first(self) -> Any:
+        return next(iter(self.parts.values()))
+
+    def title(self) -> str:
+        traits = list(dict.fromkeys(self.result.models["trait"]))
+        what = counted(len(traits), "trait") if traits[3:] else listed(traits)
+        return f"{self.first.measured()} and {what}, in {counted(len(self.parts), 'model')}"
+
+    def analysis(self) -> str:
+        return self.first.analysis()
+
+    def comparison(self) -> str:
+        return "; ".join(self.parts)
+
+    def overview(self) -> dict[str, str]:
+        models = {f"Model {name}": own.overview()["Comparison"] for name, own in self.parts.items()}
+        return models | {"Analysis": self.first.overview()["Analysis"]}
+
+    def findings(self) -> list[Finding]:
+        counts = [len(own.result.supported(own.result.sites)) for own in self.parts.values()]
+        lead = f"{sum(map(bool, counts))} of {counted(len(counts), 'model')} found CpGs. {SCOPE}"
+        texts = [f"{name}: {own.findings()[0].text}" for name, own in self.parts.items()]
+        if (differences := self.result.differences) is not None:
+            texts += [
+                f"CpGs whose effect differs between the strata: {count_findings(rows)} ({name})."
+                for name, rows in differences.groupby("strata", observed=True)
+            ]
+        return list(map(Finding, [lead, *texts]))
+
+    def checks(self) -> list[str]:
+        return [f"{name}: {text}" for name, own in self.parts.items() for text in own.checks()]
+
+    def tables(self) -> dict[str, tuple[str, Columns]]:
+        tables: dict[str, tuple[str, Columns]] = {}
+        for part in self.parts.values():
+            for name, (title, columns) in part.tables().items():
+                known = tables.setdefault(name, (title, MODEL | columns))[1]
+                for column, words in columns.items():
+                    if known.setdefault(column, words) != words:
+                        known[column] = (column, "Its meaning follows the model's trait.")
+        of_strata = {"strata": STRATA_COLUMNS["strata"]} | tables["sites"][1] | STRATA_COLUMNS
+        own = {"sites": tables.pop("sites"), "models": ("Models", MODEL_COLUMNS)}
+        return own | {"differences": ("Differences between strata", of_strata)} | tables
+
+    def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        if name == "models":
+            return rows
+        if name == "differences":
+            return self.first.shown("sites", rows)
+        parts = []
+        for model, own in rows.groupby("model", observed=True):
+            part = self.parts[str(model)]
+            parts.append(part.shown(name, own[["model", *part.result.tables[name]]]))
+        return pd.concat(parts).loc[rows.index]
+
+    def links(self) -> dict[str, str]:
+        return self.first.links()
+
+    def figures(self) -> Iterator[Plan]:
+        first, *others = self.parts
+        yield Plan(
+            "The models' best CpGs",
+            "Each CpG's statistic in every model, as a normal z with the sign of its effect. A dot "
+            "marks a finding.",
+            partial(ne.plot.best_by_model, self.result),
+            wide=True,
+        )
+        for other in others[:MOST_DRAWN]:
+            yield Plan(
+                f"{other} against {first}",
+                "The effects of the CpGs that lead either model. Their selection alone makes them "
+                "larger in that model.",
+                partial(ne.plot.compare_models, self.result, first, other),
+            )
+        for name, own in list(self.parts.items())[:MOST_DRAWN]:
+            yield from (replace(p, title=f"{name}: {p.title}") for p in own.genome_figures()[:1])
+
+    def check_figures(self) -> Iterator[Plan]:
+        for name, own in list(self.parts.items())[:MOST_DRAWN]:
+            yield from (replace(p, title=f"{name}: {p.title}") for p in own.check_figures())
+
+    def notes(self) -> list[str]:
+        return self.record.audit.notes

@@ -1,0 +1,109 @@
+"""Whether a CpG's effect differs between strata that were analysed apart."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from netewas.arrays import Doubles
+from netewas.audit import Audit
+from netewas.model.associations import Associations
+from netewas.model.fit import Fit
+from netewas.model.hypothesis import Hypothesis
+from netewas.model.variances import Variances
+from netewas.report.wording import listed
+from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
+from netewas.sites.contrasts import stacked
+from netewas.sites.result import EwasResult
+from netewas.sites.tables import ranked_table
+
+#: The columns that say what a row of ``sites`` is about.
+DESCRIBING = ("cpg", "cell_type", "chr", "pos", "genes")
+
+
+def difference_table(results: Mapping[str, EwasResult], audit: Audit) -> pd.DataFrame | None:
+    """For each set of models that differ only in their label of one column of ``where``."""
+    families: dict[tuple[str, int], dict[str, EwasResult]] = {}
+    seen = Counter[tuple[str, ...]]()
+    for name, result in results.items():
+        study = result.record.study
+        model = (study.status, study.case, study.control, study.time, study.formula)
+        for column in study.where:
+            others = sorted((c, labels) for c, labels in study.where.items() if c != column)
+            key = repr((model, sorted(study.covariates), study.pairs, column, others))
+            # Two names may stand for one model, and then each has its own strata.
+            seen[stratum := (key, *study.where[column])] += 1
+            families.setdefault((key, seen[stratum]), {})[name] = result
+    tables = {}
+    for family in (family for family in families.values() if len(family) > 1):
+        names = list(family)
+        if obstacle := _obstacle(list(family.values())):
+            audit.warn(
+                f"The difference between {listed(names)} was not tested, because {obstacle}. "
+                "Test an interaction in one formula instead."
+            )
+        else:
+            title = " / ".join(names) if names[2:] else f"{names[1]} - {names[0]}"
+            tables[title] = _table(list(family.values()))
+    return stacked(tables, "strata") if tables else None
+
+
+def _obstacle(strata: list[EwasResult]) -> str | None:
+    if not all(result.terms.is_signed for result in strata):
+        return "a joint test has no one effect"
+    subjects = []
+    for study in (result.study for result in strata):
+        assert study is not None
+        given = study.samples.get(study.pairs_column, pd.Series()).dropna()
+        subjects += {*product(["sample"], study.samples.index), *product(["subject"], given)}
+    return "they share samples or subjects" if len(set(subjects)) < len(subjects) else None
+
+
+def _table(strata: list[EwasResult]) -> pd.DataFrame:
+    keys = [column for column in DESCRIBING[:2] if column in strata[0].sites]
+    tables = [result.sites.set_index(keys) for result in strata]
+    shared = tables[0].index.sort_values()
+    for table in tables[1:]:
+        shared = shared[shared.isin(table.index)]
+    tables = [table.loc[shared] for table in tables]
+
+    def test(suffix: str) -> Associations:
+        effect, se, df = (
+            np.column_stack([table.get(name + suffix, table[name]) for table in tables])
+            for name in ("effect", "se", "df")
+        )
+        return equal_effects(effect, se, df)
+
+    # An adjusted effect is never compared with one whose factors were left in.
+    factors = [f for result in strata if (f := result.record.findings.factors).n_estimated]
+    found = WithAndWithout(test("_without_factors"))
+    if factors and all(own.adjusted for own in factors):
+        found = replace(found, with_factors=test(""), is_adjusted=True)
+    tests = found.map(lambda own: RowTests(own.z, own.q_value))
+    described = tables[0].reset_index()
+    columns = {column: described[column] for column in DESCRIBING if column in described}
+    columns |= {name: getattr(found.main, name) for name in ("effect", "se", "df", "p_value")}
+    columns |= finding_columns(tests, strata[0].record.settings.fdr)
+    return ranked_table(columns, finding_order(tests))
+
+
+def equal_effects(effect: Doubles, se: Doubles, df: Doubles) -> Associations:
+    """Welch's test that features × strata of independent effects are equal in each row."""
+    n_features, k = effect.shape
+    known = np.isfinite(se).all(axis=1, keepdims=True)
+    variances, unscaled = np.where(known, se**2, 1), np.eye(k)[:, None] * np.eye(k)[:, :, None]
+    unlimited = np.full(n_features, 1e9)
+    fit = Fit(
+        effect,
+        variances[:, None] * np.eye(k),
+        unlimited,
+        np.zeros(n_features, np.intc),
+        Variances(variances, df, np.zeros_like(df), unlimited),
+        unscaled,
+    )
+    found = fit.test(Hypothesis("difference", np.eye(k)[1:] - np.eye(k)[0]))
+    complete = known[:, 0]
+    return replace(found, se=np.where(complete, found.se, np.inf), z=complete * found.z)

@@ -1,0 +1,105 @@
+"""Several studies of one dataset: one for each trait, set of covariates and stratum."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from netewas.audit import examples
+from netewas.errors import InputError
+from netewas.study.dataset import Dataset
+from netewas.study.model_choice import ModelChoice
+from netewas.study.sample_columns import (
+    as_names,
+    find_column,
+    find_label,
+    fold,
+    has_value,
+    spelt_alike,
+)
+from netewas.study.study import Study
+
+#: A column with more labels is a number or an ID, and no set of strata.
+MOST_STRATA = 20
+
+
+class StudyPlan:
+    """The options of `Dataset.studies`. Whatever needs no data is checked before any is read."""
+
+    def __init__(
+        self,
+        trait: str | Sequence[str] | None = None,
+        by: str | None = None,
+        covariate_sets: Mapping[str, Sequence[str]] | None = None,
+        **shared: Any,
+    ) -> None:
+        traits = [] if trait is None else as_names(trait)
+        sets = {str(name): as_names(own) for name, own in (covariate_sets or {}).items()}
+        common = as_names(shared.pop("covariates", ()))
+        if len({*map(fold, traits)}) < len(traits):
+            raise InputError(f"trait names a column twice: {', '.join(traits)}.")
+        self.by, self.models = by, dict[str, dict[str, Any]]()
+        self.columns: list[str] = []
+        for tested, name in product(traits or [None], sets or [""]):
+            # A model is not adjusted for its own trait, or for what is constant in its stratum.
+            own = {fold(str(c)) for c in (by, tested if traits[1:] else None) if c is not None}
+            covariates = [c for c in [*common, *sets.get(name, [])] if fold(c) not in own]
+            unused = own.union(*(map(fold, other) for other in sets.values()))
+            unused -= {*map(fold, covariates)}
+            model = shared | {"trait": tested, "covariates": covariates}
+            for option in "categorical", "numeric":
+                model[option] = [
+                    c for c in as_names(model.get(option, ())) if fold(c) not in unused
+                ]
+            choice = ModelChoice.from_options(**model)
+            if by is not None and fold(by) in map(fold, choice.tested_columns):
+                raise InputError(
+                    f"{by!r} is constant in each of its strata, so the model cannot hold it. "
+                    "Take it out of the model, or leave out by."
+                )
+            self.columns += choice.columns + ([] if by is None else [by])
+            self.models[_name(tested if traits[1:] else "", name)] = model
+
+    def studies(self, data: Dataset) -> dict[str, Study]:
+        studies = {}
+        for name, model in self.models.items():
+            for stratum, where in self.strata(data.samples, model.get("where") or {}).items():
+                with naming_model(_name(name, stratum)):
+                    study = Study(data, **model | {"where": where})
+                studies[_name(name, stratum) or study.trait.name] = study
+        return studies
+
+    def strata(self, samples: pd.DataFrame, where: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """Each stratum's ``where``. Labels that ``where`` gives for the column limit the strata."""
+        if self.by is None:
+            return {"": dict(where)}
+        column = samples[find_column(samples, self.by, "by")]
+        labels, others = list(spelt_alike(column[has_value(column)]).categories), {}
+        for name, wanted in ModelChoice.check_where(where).items():
+            if fold(name) == fold(self.by):
+                labels = [find_label(column, label, "where") for label in wanted]
+            else:
+                others[name] = wanted
+        if not 2 <= len(labels) <= MOST_STRATA:
+            raise InputError(
+                f"by needs a column with 2 to {MOST_STRATA} labels, and {column.name!r} has "
+                f"{examples(labels)}."
+            )
+        return {f"{column.name}={label}": others | {str(column.name): label} for label in labels}
+
+
+def _name(*parts: str | None) -> str:
+    return ", ".join(filter(None, parts))
+
+
+@contextmanager
+def naming_model(name: str) -> Iterator[None]:
+    """Say which of several models a refusal is about."""
+    try:
+        yield
+    except InputError as error:
+        if not name:
+            raise
+        raise InputError(f"In the model {name!r}: {error}") from None
