@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import netewas as ne
 from netewas import InputError
+from netewas.audit import Audit
+from netewas.io.samples import read_samples
 
 
 def said(study):
@@ -277,3 +280,57 @@ def test_pairs_and_subsets(beta, sheet, study):
     np.testing.assert_allclose(flipped.methylation.delta, -alone.methylation.delta, atol=1e-6)
     assert part.audit.counts["samples"].kept == 12
     assert whole.audit.counts["samples"].kept == 24
+
+
+@pytest.mark.parametrize("how", ["file", "write.table", "frame", "dataset"])
+@pytest.mark.parametrize("order", [["status", "age"], ["age", "status"]])
+def test_samples_in_columns(how, order, beta, sheet, write, study, assert_holds):
+    wide = sheet[order].T.rename_axis("id")
+    text = wide.to_csv(sep="\t")
+    source = wide if how == "frame" else write("s.txt", text[3:] if how == "write.table" else text)
+    model = {"status": "status", "case": "case", "covariates": ["age"]}
+    found = (
+        ne.Dataset(beta, source).study(**model)
+        if how == "dataset"
+        else study(beta, source, **model)
+    )
+    assert_holds(found, beta)
+    np.testing.assert_allclose(found.covariates[:, 0], sheet["age"] - sheet["age"].mean())
+
+
+@pytest.mark.parametrize("by_patient", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_several_rows_for_a_sample(seed, by_patient, beta, sheet, write, study):
+    rng = np.random.default_rng(seed)
+    if by_patient:
+        sheet = sheet.set_axis([f"TCGA-ZZ-{9000 + n}" for n in range(12)])
+        beta = beta.set_axis(sheet.index + "-01A", axis=1)
+    long = sheet.loc[sheet.index.repeat(rng.integers(2, 6, 12))].reset_index(names="case_id")
+    long = long.assign(treatment=[f"drug {n}" for n in range(len(long))])
+    long.loc[0, "age"] = np.nan
+    long.insert(0, "project", "TEST")
+    path = write("clinical.tsv", long.sample(frac=1, random_state=seed).to_csv(index=False))
+    found = study(beta, path, covariates=["age"])
+    np.testing.assert_array_equal(found.status, sheet["status"] == "case")
+    np.testing.assert_allclose(found.covariates[:, 0], sheet["age"] - sheet["age"].mean())
+    with pytest.raises(InputError, match=r"several rows for .*disagree in 'treatment'"):
+        study(beta, path, covariates=["treatment"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("n_rows", [0, 2_100, 3_000, 50_000])
+def test_an_accent_far_into_the_file(n_rows, encoding, write):
+    text = "sample,status\n" + f"{'S' * 90},healthy\n" * n_rows + "S1,Sjögren\n"
+    if encoding == "cp1252" and n_rows == 50_000:
+        audit = Audit()
+        read_samples(write("s.csv", text.encode(encoding)), "status", audit)
+        assert "line 50002, has a character that could not be decoded" in audit.warnings[0]
+    else:
+        found = read_samples(write("s.csv", text.encode(encoding)), "status", Audit())
+        assert found["status"].iloc[-1] == "Sjögren"
+
+
+def test_a_typeset_minus(sheet, write, study):
+    text = sheet.assign(age=sheet["age"] - 50).to_csv().replace("-", "\N{MINUS SIGN}")
+    found = study(samples=write("s.csv", text), covariates=["age"])
+    np.testing.assert_allclose(found.covariates[:, 0], sheet["age"] - sheet["age"].mean())

@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(BAD_INPUT)
     except MemoryError:
-        sys.exit("Error: Out of memory. Free some, or lower --jobs.")
+        sys.exit("Error: Out of memory. Free some, add --on-disk, or lower --jobs.")
     except click.Abort:
         click.echo("Interrupted.", err=True)
         # A normal exit would wait for threads that are still inside a kernel.

@@ -18,7 +18,8 @@ MISSING = (
     *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Not Reported]", "[Unknown]"),
     *("[Discrepancy]", "[Pending]", "[Completed]"),
 )
-NUMBER = r"^<?[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+_MINUS = "\N{MINUS SIGN}"  # of typeset tables, and of Excel in some languages
+NUMBER = rf"^<?[-+{_MINUS}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+{_MINUS}]?\d+)?$"
 FRACTION = r"^[-+]?\d*[.,]\d*[1-9]\d*([eE]-\d+)?$"
 PROBE_ID = r"^(cg\d{6,}|ch\.\w+\.\d+|rs\d+|ctl_)"
 # Names of columns, as `column_key` gives them.
@@ -101,6 +102,7 @@ def decimal_mark(text: pa.Array, default: str = ".") -> str:
 def to_numbers(text: pa.Array, mark: str) -> np.ndarray:
     """Text as float64, with NaN for the spellings of a missing value."""
     cells = pc.if_else(pc.is_in(text, pa.array(MISSING)), pa.scalar(None, pa.string()), text)
+    cells = pc.replace_substring(cells, _MINUS, "-")
     if mark == ",":
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
     try:

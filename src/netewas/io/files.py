@@ -23,7 +23,9 @@ from netewas.runtime.progress import progress_bar
 BLOCK_CHARACTERS = 4 << 20
 # Unicode, and the Windows code pages of western Europe, Cyrillic and East Asia. The other Latin
 # pages are left out: a few accented letters cannot tell them from the western one.
-ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le cp1252 cp1251 cp932 cp949 gb18030".split()  # noqa: SIM905
+ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le cp1252 cp1251 cp932 cp949 gb18030".split()  # noqa: SIM905
+# The start of a file that tells its encoding. If that is plain ASCII, the rest is read as UTF-8.
+_SAMPLE_BYTES = 4_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -117,15 +119,15 @@ class File:
             yield from self._read_blocks(self._decoded())
 
     def _decoded(self) -> IO[str]:
-        stream = io.BufferedReader(self._unpacked(), 1 << 18)  # type: ignore[type-var]
+        stream = io.BufferedReader(self._unpacked(), _SAMPLE_BYTES)  # type: ignore[type-var]
         self._stack.callback(stream.detach)
-        encoding = chardet.detect(stream.peek(), include_encodings=ENCODINGS)["encoding"]
-        if encoding is None:
+        found = chardet.detect(stream.peek(), max_bytes=_SAMPLE_BYTES, include_encodings=ENCODINGS)
+        if (encoding := found["encoding"]) is None:
             raise InputError(
                 f"{self.name} is not text. Save it as CSV, TSV, .xlsx or .parquet; in R, use "
                 "write.csv. Raw IDAT files need minfi or sesame first."
             )
-        text = io.TextIOWrapper(stream, encoding, "replace")
+        text = io.TextIOWrapper(stream, encoding.replace("ascii", "utf-8"), "replace")
         self._stack.callback(text.detach)
         return text
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from netewas.audit import Audit, Origin
 from netewas.errors import InputError
-from netewas.io.cells import column_key, label, labels
+from netewas.io.cells import NUMBER, column_key, label, labels
 from netewas.io.files import is_path
 from netewas.io.resources.geo import series_or_source
 from netewas.io.table import as_frame, naming, open_table
@@ -30,15 +30,15 @@ def read_samples(source: Any, status: str, audit: Audit) -> pd.DataFrame:
         return frame.reset_index(allow_duplicates=True) if frame.index.nlevels > 1 else frame
 
     def is_header(row: list[str]) -> bool:
-        # Firehose's table is transposed: there the status names a row.
-        return bool({column_key(status), "hybridizationref"} & set(map(column_key, row)) - {""})
+        # With samples in columns the status names a row, whose cells repeat or are numbers.
+        cells = list(filter(None, row))
+        has_values = 2 * len({c for c in cells if not re.search(NUMBER, c)}) <= len(cells) + 2
+        names = row[1:] if has_values and len(cells) > 4 else row
+        return column_key(status) in set(map(column_key, names)) - {""}
 
     with open_table(source, "samples", audit, is_header) as table:
         frame = series_samples(table) if table.kind == "GEO series matrix" else table.to_frame()
-        if table.find("hybridizationref") == 0:
-            table.kind = "Firehose clinical table"
-            frame = frame.set_index(frame.columns[0]).T.rename_axis(index="patient", columns=None)
-        elif (codes := frame.iloc[:2, :1].map(lambda cell: cell[:7] == "CDE_ID:")).any(axis=None):
+        if (codes := frame.iloc[:2, :1].map(lambda cell: cell[:7] == "CDE_ID:")).any(axis=None):
             # A second row of names, and a row of codes for them, follow the header.
             table.kind = "TCGA clinical table"
             frame = frame.iloc[int(codes.to_numpy().argmax()) + 1 :]

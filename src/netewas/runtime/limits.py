@@ -50,8 +50,10 @@ def available_memory() -> int:
     in_use = process.memory_info()
     private = in_use.rss - getattr(in_use, "shared", 0)  # mapped files can be paged out
     left = [max(0, int(share) - private) for share in shares if share.isdigit()]
-    if psutil.LINUX and (limit := process.rlimit(psutil.RLIMIT_DATA)[0]) != psutil.RLIM_INFINITY:
-        left.append(max(0, limit - in_use.data))
+    if psutil.LINUX:  # ulimit -d and ulimit -v
+        for kind, used in ((psutil.RLIMIT_DATA, in_use.data), (psutil.RLIMIT_AS, in_use.vms)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                left.append(max(0, limit - used))
     return min([psutil.virtual_memory().available, *left])
 
 

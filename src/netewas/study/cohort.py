@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from netewas.audit import Audit, examples
-from netewas.io.cells import PROBE_ID, matches
+from netewas.audit import Audit, QuietAudit, examples
+from netewas.io.cells import PROBE_ID, labels, matches
 from netewas.io.labelled import Matrix
-from netewas.io.sample_files import one_row_per_sample
 from netewas.runtime.limits import require_within
 from netewas.study import matching, tcga
+from netewas.study.sample_rows import one_row_each
 from netewas.study.selection import KeptSamples
 
 
@@ -60,8 +60,11 @@ class Cohort(KeptSamples):
         def keys_for(assay: str) -> matching.Keys:
             return own if sample_map is None else matching.mapped_keys(own, sample_map, assay)
 
-        table = one_row_per_sample(table)
         require_within(len(table), "samples", "The sample table")
+        as_read = matching.sample_keys(table, sample_id)
+        known = orient(matrices["methylation"], as_read, QuietAudit()).sample_ids
+        known = known if sample_map is None else labels(sample_map.to_numpy().ravel())
+        table = one_row_each(table, known.to_pylist(), sample_id, audit)
         own = matching.sample_keys(table, sample_id)
         self.matrices = {
             assay: orient(matrix, keys_for(assay), audit) for assay, matrix in matrices.items()

@@ -31,6 +31,7 @@ from netewas.study.measuring import measure
 from netewas.study.modelling import Inferred
 from netewas.study.sample_columns import as_names, find_column
 from netewas.study.sample_quality import find_repeats
+from netewas.study.sample_rows import row_names
 from netewas.study.selection import missing_limit
 
 if TYPE_CHECKING:
@@ -275,6 +276,6 @@ class Dataset(JoinedData):
 def _read_sheet(samples: Any, required: list[str], audit: Audit) -> pd.DataFrame:
     table = read_samples(samples, required[0] if required else "", audit)
     for name in required:
-        if name not in ("tcga_tissue", "tcga_patient", table.index.name):
+        if name not in ("tcga_tissue", "tcga_patient", table.index.name, *row_names(table)):
             find_column(table, name, "the model")
     return table

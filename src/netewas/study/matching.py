@@ -27,19 +27,19 @@ _FILE_NAME = re.compile(
 _COLUMNS_OF_ONE_SAMPLE = 8
 
 
-def _loose_name(name: str) -> str:
+def loose_name(name: str) -> str:
     return r_name(re.sub(r"^(\d+)\.0$", r"\1", name)).casefold()
 
 
 def _file_stem(name: str) -> str:
-    return _loose_name(_FILE_NAME.sub("", name))
+    return loose_name(_FILE_NAME.sub("", name))
 
 
 # How IDs are compared, from strict to loose. A rule gives "" for an ID that it does not cover.
 _RULES: dict[str, Callable[[str], str]] = {
     "": str,
     ", as R's make.names changes them": r_name,
-    ", without regard to case or punctuation": _loose_name,
+    ", without regard to case or punctuation": loose_name,
     ", by the first 15 characters of their TCGA barcodes": tcga.sample_of,
     ", without the folders and endings of file names": _file_stem,
 }
@@ -58,6 +58,10 @@ class Match:
     def size(self) -> int:
         """The number of samples that the two sides share, with those that clash."""
         return int((self.columns >= 0).sum()) + len(self.clashes)
+
+
+def has_row_names(table: pd.DataFrame) -> bool:
+    return not is_numbered(table) and table.index.name != LINE
 
 
 def sample_keys(table: pd.DataFrame, only: str | None = None) -> Keys:
@@ -84,7 +88,7 @@ def sample_keys(table: pd.DataFrame, only: str | None = None) -> Keys:
             keys[f"file names in {name!r}"] = stems
             keys[f"slides in {name!r}"] = [re.sub(r"^GSM\d+_", "", stem) for stem in stems]
     # Row numbers are the last resort; a column with few distinct values cannot hold IDs.
-    has_ids = not is_numbered(table) and table.index.name != LINE
+    has_ids = has_row_names(table)
     first = None if has_ids else next(iter(keys), None)
     keys = {k: ids for k, ids in keys.items() if k == first or 2 * len(set(ids)) >= len(ids)}
     if has_ids:

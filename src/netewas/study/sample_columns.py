@@ -63,8 +63,14 @@ def find_column(table: pd.DataFrame, name: str, purpose: str) -> str:
     """The column called ``name``, or the only one that differs from it in case or spaces."""
     found = [column for column in table.columns if column == name]
     found = found or [column for column in table.columns if fold(column) == fold(str(name))]
+    where = table.attrs.get("name", "The sample table")
+    for column, sample in table.attrs.get("conflicts", {}).items():
+        if not found and fold(column) == fold(str(name)):
+            raise InputError(
+                f"{where} has several rows for {sample!r}, which disagree in {column!r}. Keep "
+                "one row for each ID, or give each sample an ID of its own."
+            )
     if len(found) != 1:
-        where = table.attrs.get("name", "The sample table")
         raise InputError(
             f"{where} has {'several columns' if found else 'no column'} {name!r} for "
             f"{purpose}. Its columns are {examples(table.columns, 30)}."
