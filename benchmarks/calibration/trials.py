@@ -1,6 +1,6 @@
 """The parts of a cell of the benchmark: a matrix without effects, planted ones, and the scores.
 
-A module ``cells_*.py`` beside this one has ``cells(backgrounds)``, which yields each cell's name and
+A module ``cells_*.py`` beside this one has ``cells(backgrounds)``. It yields each cell's name and
 a function from a random generator to an `Outcome`.
 """
 
