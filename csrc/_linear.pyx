@@ -8,7 +8,7 @@ has the weight 0, so a row with gaps gets a basis of its own.
 import numpy as np
 
 from cython cimport floating
-from libc.math cimport M_PI, copysign, sqrt
+from libc.math cimport M_PI, copysign, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from leaf_loops cimport (
@@ -22,6 +22,10 @@ cdef enum:
 
 # Residuals are clipped at this many standard deviations, as their mean size estimates those.
 cdef double WINSOR_LIMIT = 3
+# A fit pulls outliers in only if one lies this many standard deviations out, so that normal data
+# get least squares exactly. Against clipping every row, that costs real matrices 0.01 in power.
+cdef double GROSS_OUTLIER = 5
+GROSS_OUTLIER_SDS = GROSS_OUTLIER
 # A column is redundant if the earlier ones leave this share of its length. Single precision
 # leaves up to about 1e-5 of one that is.
 cdef double REDUNDANT = 1e-4
@@ -37,6 +41,7 @@ cdef struct Model:
     float* totals  # by subject: the sum of the weights
     float* shrinkage  # by subject: the share of its mean that is removed, over that sum
     float* sums  # scratch, as wide as a row
+    float* studentizing  # 1 / sqrt(1 - leverage), once `describe` has run
 
 
 cdef struct Strata:  # how residuals are pooled into variances
@@ -134,6 +139,37 @@ cdef bint winsorize(Model* m, float* row) noexcept nogil:
     return True
 
 
+cdef bint pull_outliers_in(Model* m, float* row, const float* within) noexcept nogil:
+    # `row` has the residuals without the trait in the model, and `within` those with it. A value
+    # moves by the lesser of its two excesses, so a large effect in a small class stays whole.
+    cdef double to_limit = WINSOR_LIMIT * sqrt(M_PI / 2) / m.n_observed, excess, deleted
+    cdef Py_ssize_t i
+    shift_and_scale(within, 0, m.studentizing, 1, m.sums, m.width)
+    cdef double inner = to_limit * absolute_sum(m.sums, m.width)
+    if not clip(m.sums, inner * GROSS_OUTLIER / WINSOR_LIMIT, m.width):
+        return False
+    cdef double outer = to_limit * absolute_sum(row, m.width)
+    for i in range(m.n):
+        if fabs(row[i]) > outer and row[i] * within[i] > 0:
+            deleted = fabs(within[i]) * m.studentizing[i] * m.studentizing[i]
+            excess = max(min(fabs(row[i]) - outer, deleted - inner), 0)
+            row[i] -= copysign(excess, row[i])
+    if m.variance_ratio == 0:
+        shrink_subject_means(m, row)
+    project(m, row, 0, m.n_nuisance, NULL)
+    return True
+
+
+cdef void find_leverages(Model* m) noexcept nogil:
+    cdef Py_ssize_t a, i
+    memset(m.studentizing, 0, m.width * sizeof(float))
+    for a in range(m.n_columns):
+        for i in range(m.n):
+            m.studentizing[i] += m.basis[a * m.width + i] * m.basis[a * m.width + i]
+    for i in range(m.n):
+        m.studentizing[i] = 1 / sqrt(max(1 - m.studentizing[i], 0.01))
+
+
 cdef void add_squares(Model* m, Strata* s, const float* row, double sign, double* out) noexcept nogil:
     # out += sign * the sum of squares of the units in each stratum
     cdef Py_ssize_t i, g
@@ -152,6 +188,7 @@ cdef void describe(Model* m, Strata* s, const float* columns, float* row, double
     # that follow the model's, in whose units the effect is given.
     cdef Py_ssize_t k = m.n_columns - m.n_nuisance, i, g, a, b
     cdef const float* tested = m.basis + m.n_nuisance * m.width
+    find_leverages(m)
     for i in range(m.n):
         row[i] = (m.scale[i] > 0) * (s.loadings[i] if s.leaders else 1)
     for g in range(s.n_strata):
@@ -208,9 +245,9 @@ cdef class Workspace:
     def __init__(self, whitening, basis, Py_ssize_t n_nuisance):
         cdef const Py_ssize_t[::1] positions = whitening.positions
         cdef const int[::1] subjects = whitening.subjects
-        both = aligned_rows(6 + len(basis), basis.shape[1])
-        both[:6], both[6:] = 0, basis
-        self.rows, self.basis = both[:6], both[6:]
+        both = aligned_rows(7 + len(basis), basis.shape[1])
+        both[:7], both[7:] = 0, basis
+        self.rows, self.basis = both[:7], both[7:]
         self.m.n = self.m.n_observed = len(whitening.scale)
         np.asarray(self.rows)[0, : self.m.n] = whitening.scale
         self.m.width, self.m.n_columns, self.m.n_nuisance = basis.shape[1], len(basis), n_nuisance
@@ -221,6 +258,7 @@ cdef class Workspace:
         self.m.basis = &self.basis[0, 0] if len(basis) else NULL
         self.m.scale, self.m.totals = &self.rows[0, 0], &self.rows[1, 0]
         self.m.shrinkage, self.m.sums = &self.rows[2, 0], &self.rows[3, 0]
+        self.m.studentizing = &self.rows[6, 0]
         weigh_subjects(&self.m)
 
 
@@ -290,9 +328,9 @@ def fit(
 ):
     """Fit ``values[rows]``, without the cells that ``missing`` marks, if it is not None.
 
-    With k tested columns and G strata, returns rows × 2 × (k + G): the coordinates along the
-    tested directions and the strata's residual sums of squares, as measured and after
-    winsorizing. Also returns what `describe` writes: once, or for each row if values are missing.
+    With k tested columns and G strata, returns rows × (k + G): the coordinates along the tested
+    directions and the strata's residual sums of squares. Also returns what `describe` writes:
+    once, or for each row if values are missing.
     """
     cdef Workspace whole = Workspace(whitening, basis, len(basis) - k)
     cdef Workspace partial = Workspace(whitening, np.zeros_like(basis), len(basis) - k)
@@ -302,12 +340,12 @@ def fit(
     cdef Strata s = Strata(members.shape[0], &members[0, 0], NULL, NULL)
     if leaders.shape[0]:
         s.leaders, s.loadings = &leaders[0], &loadings[0]
-    cdef Py_ssize_t j, version
+    cdef Py_ssize_t j
     cdef Py_ssize_t stride = values.strides[1] // <Py_ssize_t>sizeof(floating)
     cdef bint masked = missing is not None
-    sums = np.zeros((len(rows), 2, k + s.n_strata))
+    sums = np.zeros((len(rows), k + s.n_strata))
     designs = np.empty((len(rows) if masked else 1, s.n_strata * (1 + k * k) + k * k))
-    cdef double[:, :, ::1] out = sums
+    cdef double[:, ::1] out = sums
     cdef double[:, ::1] design = designs
     cdef double[::1] complete = np.empty(designs.shape[1])
     cdef float* measured = &whole.rows[4, 0]
@@ -323,11 +361,11 @@ def fit(
                 m = &partial.m
                 describe(m, &s, &columns[0, 0], row, &design[j, 0])
             residualize(m, &values[rows[j], 0], stride, measured)
-            for version in range(2):
-                if version and not (clipped and winsorize(m, measured)):
-                    memcpy(&out[j, 1, 0], &out[j, 0, 0], out.shape[2] * sizeof(double))
-                    break
+            memcpy(row, measured, m.width * sizeof(float))
+            project(m, row, m.n_nuisance, m.n_columns, &out[j, 0])
+            if clipped and pull_outliers_in(m, measured, row):
                 memcpy(row, measured, m.width * sizeof(float))
-                project(m, row, m.n_nuisance, m.n_columns, &out[j, version, 0])
-                add_squares(m, &s, row, 1, &out[j, version, k])
+                memset(&out[j, 0], 0, k * sizeof(double))
+                project(m, row, m.n_nuisance, m.n_columns, &out[j, 0])
+            add_squares(m, &s, row, 1, &out[j, k])
     return sums, designs

@@ -16,7 +16,7 @@ Trait = tuple[dict[str, Any], dict[str, Any], np.ndarray]
 
 
 def two_classes(liability: np.ndarray, rng: np.random.Generator, share: float = 0.5) -> Trait:
-    status = 1 * (liability > np.quantile(liability, 1 - share))
+    status = 1 * (liability > np.sort(liability)[-1 - max(round(share * len(liability)), 6)])
     return {"y": status}, {"status": "y", "case": 1}, status
 
 

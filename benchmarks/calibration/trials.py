@@ -55,8 +55,9 @@ def read_m_values(folder: Path) -> np.ndarray:
         ages = pd.read_table(folder / "samples.tsv", index_col=0)["age"][values.columns]
         values = values.loc[:, ~ages.duplicated()]
     values = values.loc[:, values.isna().mean() < 0.05].dropna()
-    beta = values[values.std(axis=1) > 0.005].to_numpy().clip(0.001, 0.999)
-    return np.log2(beta / (1 - beta))
+    given = values[values.std(axis=1) > 0.005].to_numpy()
+    beta = given.clip(0.001, 0.999)
+    return given if given.min() < 0 else np.log2(beta / (1 - beta))
 
 
 def real(folder: Path, n_cpgs: int, rng: np.random.Generator, n: int) -> np.ndarray:

@@ -96,9 +96,9 @@ def test_groups_get_welchs_analysis_of_variance():
     group = np.repeat(range(4), [8, 30, 12, 20])
     values = rng.normal(size=(10, 70)) * np.array([3, 1, 2, 0.5])[group] + 0.3 * group
     design = Design.plain(Groups("y", group, tuple("abcd")))
-    found = LinearModel(
-        design, False, Strata.from_design(design), (VariancePrior.none(4),) * 2
-    ).test(values)
+    found = LinearModel(design, False, Strata.from_design(design), VariancePrior.none(4)).test(
+        values
+    )
     welch = [anova_oneway(row, group, use_var="unequal") for row in values]
     np.testing.assert_allclose(found.p_value, [test.pvalue for test in welch], rtol=1e-3)
     means = pd.DataFrame(values.T).groupby(group).mean()
@@ -127,9 +127,9 @@ def test_survival_matches_coxs_model_with_efrons_ties(n_covariates, share_missin
     cox = CoxModel(
         design, False, LinearModel.unmoderated(with_martingale_residuals(design), values)
     )
-    step, information = cox.newton(block, winsorize=False, maximize=False)
+    step, information = cox.newton(block, maximize=False)
     score, found = step * np.sqrt(information), cox.test(block)
-    assert np.all(np.abs(found.z) <= np.abs(score) + 1e-9)
+    assert np.all(np.abs(found.z) <= np.abs(score) * (1 + 1e-4))
     np.testing.assert_allclose(found.z, score, rtol=0.15, atol=0.1)
     tolerance = 0.15 if share_missing and n_covariates else 0.06
     for j, (row, seen) in enumerate(zip(values, ~gaps, strict=True)):

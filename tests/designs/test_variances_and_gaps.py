@@ -44,9 +44,9 @@ def test_without_priors_it_is_welchs_test():
         rng.normal(size=(20, 40)) * (1 + 2 * status),
         Design.plain(TwoClasses("y", status)),
     )
-    found = LinearModel(
-        design, False, Strata.from_design(design), (VariancePrior.none(2),) * 2
-    ).test(values)
+    found = LinearModel(design, False, Strata.from_design(design), VariancePrior.none(2)).test(
+        values
+    )
     welch = stats.ttest_ind(values[:, status], values[:, ~status], axis=1, equal_var=False)
     np.testing.assert_allclose(found.effect / found.se, welch.statistic, rtol=1e-4)
     np.testing.assert_allclose([found.df, found.p_value], [welch.df, welch.pvalue], rtol=1e-4)

@@ -45,7 +45,7 @@ def test_top_genes_shows_each_effect_with_its_interval(ranking, ax):
     genes, (intervals, points) = ranking.genes[:5], ax.collections
     assert [label.get_text() for label in ax.get_yticklabels()] == list(genes["gene"])
     np.testing.assert_allclose(points.get_offsets()[:, 0], genes["effect"])
-    expected = np.transpose(stats.norm.interval(0.95, genes["effect"], genes["se"]))
+    expected = np.transpose(stats.t.interval(0.95, genes["df"], genes["effect"], genes["se"]))
     np.testing.assert_allclose(np.array(intervals.get_segments())[..., 0], expected)
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from msgspec import structs
+from scipy import stats
 
 import netewas as ne
 from netewas.genes import pathways
@@ -217,7 +218,7 @@ def test_a_notebook_shows_every_result_and_escapes_its_text(awkward, found, base
 @pytest.mark.usefixtures("no_figures")
 def test_the_findings_name_the_leaders_with_effect_and_direction(ranking, found):
     text, gene = section(ranking.to_html(), "findings"), ranking.genes.iloc[0]
-    low, high = gene.effect + np.array([-1.96, 1.96]) * gene.se
+    low, high = gene.effect + stats.t.ppf([0.025, 0.975], gene.df) * gene.se
     way = "higher" if gene.delta > 0 else "lower"
     numbers = f"difference {gene.effect:#.3g}, 95% CI {low:#.3g} to {high:#.3g}"
     assert f"{gene.gene}: at {gene.top_cpg}, {way} in cases ({numbers}" in text

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from netewas.arrays import Doubles
 from netewas.model.p_values import benjamini_hochberg, t_log_p, two_sided_p, z_of_log_p
@@ -14,8 +15,8 @@ from netewas.model.p_values import benjamini_hochberg, t_log_p, two_sided_p, z_o
 class Associations:
     """Each feature's association with the trait."""
 
-    #: The trait's coefficient, from the values as measured. For several groups it is the largest
-    #: difference between two, and for survival the feature's log hazard ratio.
+    #: The trait's coefficient. For several groups it is the largest difference between two,
+    #: and for survival the feature's log hazard ratio.
     effect: Doubles
     se: Doubles
     df: Doubles
@@ -33,6 +34,13 @@ class Associations:
     @cached_property
     def q_value(self) -> Doubles:
         return benjamini_hochberg(self.p_value)
+
+    def with_z(self, z: Doubles) -> Self:
+        """With the statistics of another test, and the standard errors that give them."""
+        changed, se = np.flatnonzero(np.abs(z - self.z) > 1e-6), self.se.copy()
+        t = -special.stdtrit(self.df[changed], two_sided_p(z[changed]) / 2)
+        se[changed] = np.abs(self.effect[changed]) / np.maximum(t, 1e-100)
+        return replace(self, se=se, z=z)
 
     def beyond(self, least: float, on_scale: Self) -> Self:
         """Tested against effects of up to ``least`` on another scale (McCarthy and Smyth 2009)."""

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from netewas._kernels import _cox
+from netewas._kernels._linear import GROSS_OUTLIER_SDS
 from netewas.arrays import Doubles, Floats, Singles
 from netewas.model.design import Design
 from netewas.model.fit import Fit
@@ -14,8 +15,12 @@ from netewas.model.linear import LinearModel
 from netewas.model.measurements import Measurements, Readable
 from netewas.model.other_traits import Survival
 from netewas.model.outcome import Outcome
+from netewas.model.p_values import t_of_z
 from netewas.model.regression import Regression
 from netewas.model.risk_sets import RiskSets
+
+# Added to two squared statistics, so that their ratio stays near 1 where both are near 0.
+NEAR_ZERO = 0.25
 
 
 class _NullModel(NamedTuple):
@@ -78,21 +83,28 @@ class CoxModel(Regression):
         return 1.0 if design.is_paired else 1 + design.correlation * (shared - 1)
 
     def fit_block(self, block: Measurements) -> Fit:
-        effect, information = self.newton(block, winsorize=False, maximize=True)
-        step, at_zero = self.newton(block, winsorize=self.winsorize, maximize=False)
-        score, linear = step * np.sqrt(at_zero / self.linear.inflation), self.linear.test(block).z
-        variance = np.divide(
-            self._design_effect, information, out=0 * effect, where=information > 0
-        )
-        df = np.full(len(effect), float(self.design.df))
-        z = np.where(np.abs(linear) < np.abs(score), linear, score)
-        return Fit(effect[:, None], variance[:, None, None], df, self.count_samples(block), z=z)
+        """Wald's standard error is raised until its statistic exceeds neither test's."""
+        effect, information = self.newton(block, maximize=True)
+        step, at_zero = self.newton(block, maximize=False)
+        linear = self.linear.test(block)
+        squared = step**2 * at_zero / (self.linear.inflation * self._design_effect)
+        score = t_of_z(np.sqrt(squared), linear.df) ** 2
+        guard = (NEAR_ZERO + score) / (NEAR_ZERO + (linear.effect / linear.se) ** 2)
+        wald = np.divide(self._design_effect, information, out=0 * effect, where=information > 0)
+        of_tests = effect**2 / np.maximum(score, 1e-4) * np.maximum(guard, 1)
+        variance = np.where(wald > 0, np.maximum(wald, of_tests), 0)
+        return Fit(effect[:, None], variance[:, None, None], linear.df, self.count_samples(block))
 
-    def newton(self, block: Measurements, *, winsorize: bool, maximize: bool) -> Doubles:
+    def newton(self, block: Measurements, *, maximize: bool) -> Doubles:
         """The log hazard ratios and their information: after one step from 0, or at the maximum."""
         outcome, risk_sets, risk, to_slopes = self._null_model
         gaps = block.gap_bytes
         gaps = None if gaps is None else gaps.take(outcome.samples, axis=1)
-        x = outcome.design.residuals(block, winsorize=winsorize)
+        x = outcome.design.residuals(block)
+        if self.winsorize:
+            sizes = np.abs(x)
+            limit = GROSS_OUTLIER_SDS * np.sqrt(np.pi / 2) * sizes.sum(axis=1)
+            rows = np.flatnonzero(sizes.max(axis=1) * self.count_samples(block) > limit)
+            x[rows] = outcome.design.residuals(block, rows, winsorize=True)
         x = x - np.dot(x @ to_slopes, outcome.fixed.T.astype(np.float32))
         return _cox.fit(x, gaps, risk, risk_sets.events.view(np.uint8), risk_sets.ties, maximize)

@@ -35,16 +35,13 @@ class Fit:
     #: are multiplied by in the covariance. A hypothesis then has its own degrees of freedom.
     variances: Variances | None = None
     unscaled: Doubles | None = None
-    #: The statistics of the design's own hypothesis, if another fit gives them.
-    z: Doubles | None = None
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         first = parts[0]
         stacked = {
             name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("coefficients", "covariance", "df", "n", "z")
-            if getattr(first, name) is not None
+            for name in ("coefficients", "covariance", "df", "n")
         }
         variances = [part.variances for part in parts if part.variances]
         return replace(first, **stacked, variances=Variances.join(variances) if variances else None)
@@ -71,8 +68,6 @@ class Fit:
         df, divisor = self.df[rows], np.full(len(effect), float(len(matrix)))
         if self.variances is not None and self.unscaled is not None:
             df, divisor = self.variances.take(rows).welch(matrix @ self.unscaled @ matrix.T)
-        if self.z is not None and len(matrix) == matrix.shape[1]:
-            return Associations(effect, se, df, np.where(np.isfinite(se), self.z[rows], 0))
         if not hypothesis.is_joint:
             z = z_of_log_p(f_log_p(np.square(effect / se), 1, df))
             return Associations(effect, se, df, np.copysign(z, effect))

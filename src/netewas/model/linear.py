@@ -60,11 +60,11 @@ class Strata(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """What the kernel gives for some features. The first two are as measured, and winsorized."""
+    """What the kernel gives for some features."""
 
-    #: 2 × features × k: along the design's orthonormal directions.
+    #: Features × k: along the design's orthonormal directions.
     coordinates: Doubles
-    #: 2 × features × strata.
+    #: Features × strata.
     squares: Doubles
     dfs: Doubles
     #: Turns coordinates into coefficients: k × k, for each feature if values are missing.
@@ -82,19 +82,19 @@ class LinearModel(Regression):
     """
 
     strata: Strata
-    #: For the values as measured, and for the winsorized ones.
-    priors: tuple[VariancePrior, ...]
-    #: What the squared statistics are divided by.
+    prior: VariancePrior
+    #: What the variances are multiplied by.
     inflation: float = 1.0
 
     @classmethod
     def estimate(cls, design: Design, matrix: Readable | Floats, *, winsorize: bool = True) -> Self:
         typical = typical_rows(matrix)
         design = design.with_correlation_of(typical)
-        model = cls(design, winsorize, Strata.from_design(design), ())
-        sums, trend = model._sums(typical), _trend(typical)
-        priors = (VariancePrior.fit(one, sums.dfs, trend, MOST_PRIOR_DF) for one in sums.squares)
-        model = replace(model, priors=tuple(priors))
+        strata = Strata.from_design(design)
+        model = cls(design, winsorize, strata, VariancePrior.none(len(strata.members)))
+        sums = model._sums(typical)
+        prior = VariancePrior.fit(sums.squares, sums.dfs, _trend(typical), MOST_PRIOR_DF)
+        model = replace(model, prior=prior)
         if not design.has_factors:
             return model
         found = inflation(model.test(typical).z)
@@ -105,12 +105,11 @@ class LinearModel(Regression):
         """Student's test: no winsorizing or moderation, and pooled for independent samples."""
         design = design.with_correlation_of(matrix)
         strata = Strata.from_design(design, pooled=True)
-        return cls(design, False, strata, (VariancePrior.none(len(strata.members)),) * 2)
+        return cls(design, False, strata, VariancePrior.none(len(strata.members)))
 
     def for_sums(self) -> Self:
         """For sums of winsorized features. Each has its own level of variance."""
-        priors = tuple(replace(prior, level_df=0.0) for prior in self.priors)
-        return replace(self, winsorize=False, priors=priors)
+        return replace(self, winsorize=False, prior=replace(self.prior, level_df=0.0))
 
     def _sums(self, block: Measurements) -> _Sums:
         design, k, n_strata = self.design, self.design.n_tested, len(self.strata.members)
@@ -129,8 +128,8 @@ class LinearModel(Regression):
         to_coefficients = inverses(lengths.reshape(-1, k, k))
         turn, shares = to_coefficients[:, None], shares.reshape(-1, n_strata, k, k)
         return _Sums(
-            sums.swapaxes(0, 1)[..., :k],
-            sums.swapaxes(0, 1)[..., k:],
+            sums[:, :k],
+            sums[:, k:],
             np.broadcast_to(np.maximum(dfs, 0), (len(rows), n_strata)),
             to_coefficients,
             turn * shares * turn if k == 1 else turn @ shares @ turn.mT,
@@ -138,14 +137,10 @@ class LinearModel(Regression):
 
     def fit_block(self, block: Measurements) -> Fit:
         sums = self._sums(block)
-        measured, winsorized = (self._fit(block, sums, version) for version in range(2))
-        z = winsorized.test(self.design.trait.hypothesis).z / np.sqrt(self.inflation)
-        return replace(measured, z=z)
-
-    def _fit(self, block: Measurements, sums: _Sums, version: int) -> Fit:
-        along, unscaled = sums.coordinates[version], sums.unscaled
-        squares = sums.squares[version] + 1e-12 * along[:, :1] ** 2 + 1e-100
-        variances = self.priors[version].posterior(squares, sums.dfs, _trend(block))
+        along, unscaled = sums.coordinates, sums.unscaled
+        squares = sums.squares + 1e-12 * along[:, :1] ** 2 + 1e-100
+        variances = self.prior.posterior(squares, sums.dfs, _trend(block))
+        variances = replace(variances, estimates=variances.estimates * self.inflation)
         coefficients = np.einsum("...ab,...b->...a", sums.to_coefficients, along)
         covariance = np.einsum("...g,...gab->...ab", variances.estimates, unscaled)
         n = self.count_samples(block)

@@ -40,6 +40,11 @@ def z_of_log_p(log_p: ArrayLike) -> Doubles:
     return np.abs(special.ndtri_exp(np.asarray(log_p) - np.log(2)))
 
 
+def t_of_z(z: Doubles, df: Doubles) -> Doubles:
+    """The size of the t statistic that has about the p-value of ``z`` (Wallace 1959)."""
+    return np.sqrt(df * np.expm1(np.minimum(z**2 / np.maximum(df - 0.5, 0.5), 600)))
+
+
 def benjamini_hochberg(p: Doubles, weights: Doubles | None = None) -> Doubles:
     """q-values. ``weights``, of mean 1, must be independent of their own null p-values."""
     return stats.false_discovery_control(np.minimum(p if weights is None else p / weights, 1))

@@ -184,7 +184,7 @@ def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     margin = 0.01 * np.ptp(x) + 1
     for panel in {upper, lower}:
         panel.axvspan(found["start"] - margin, found["end"] + margin, color=SHADE, lw=0, zorder=0)
-    estimate, low, high = terms.with_interval(near["effect"], near["se"]).to_numpy().T
+    estimate, low, high = terms.with_interval(near).to_numpy().T
     lower.axhline(int(terms.is_ratio), color=style.GREY, linewidth=0.8)
     lower.vlines(x, low, high, list(colours), linewidth=1)
     faces = list(colours.mask(colours == style.GREY, "white"))

@@ -32,7 +32,7 @@ def top_genes(result: Result, top: int = 20, *, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, height=1.3 + 0.17 * len(genes))
     ax.locator_params("x", nbins=6)
     if adjusted := has_values(genes, "effect"):
-        shown = terms.with_interval(genes["effect"], genes["se"])
+        shown = terms.with_interval(genes)
         estimate, low, high = shown.to_numpy().T
     else:
         estimate, low, high = genes["delta"], np.zeros(len(genes)), genes["delta"]

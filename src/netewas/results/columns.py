@@ -38,7 +38,7 @@ def effects(terms: EffectTerms, where: str = "") -> Columns:
         "se": ("SE", "The effect's standard error."),
         "interval": (
             "95% CI",
-            f"The effect ± 1.96 standard errors{scale}.{chosen}",
+            f"From the standard error and the test's degrees of freedom{scale}.{chosen}",
         ),
         "df": ("df", "The degrees of freedom of the test."),
         "se_beta": ("SE in beta", "The standard error of the effect in beta."),

@@ -12,7 +12,6 @@ from netewas.model.term import Term
 from netewas.model.trait import TwoClasses
 from netewas.results.run import RunRecord, StudyRecord
 
-Z_95 = float(special.ndtri(0.975))
 SCALE_NAMES = {"beta": "beta value", "percent": "%", "counts": "counts", "as-given": "as given"}
 _MODELLED = {"beta": "M values", "percent": "M values", "counts": "log₂ counts"}
 
@@ -98,16 +97,19 @@ class EffectTerms:
             return f"{level} with increasing {self.study.status}"
         return f"{level} with shorter survival" if self.is_ratio else f"{level} in cases"
 
-    def with_interval(self, effect: pd.Series, se: pd.Series) -> pd.DataFrame:
+    def with_interval(self, rows: pd.DataFrame) -> pd.DataFrame:
         """``estimate low high``: the effect as it is shown, with its 95% Wald interval."""
-        low, high = wald_interval(effect, se)
+        effect = rows["effect"]
+        low, high = wald_interval(effect, rows["se"], rows.get("df", np.inf))
         table = pd.DataFrame({"estimate": effect, "low": low, "high": high})
         with np.errstate(over="ignore"):
             return table.apply(np.exp) if self.is_ratio else table
 
 
-def wald_interval(effect: Any, se: Any) -> tuple[Any, Any]:
-    return effect - Z_95 * se, effect + Z_95 * se
+def wald_interval(effect: Any, se: Any, df: Any = np.inf) -> tuple[Any, Any]:
+    """The 95% interval, from the t distribution of the test."""
+    margin = special.stdtrit(np.asarray(df, float), 0.975) * se
+    return effect - margin, effect + margin
 
 
 def mean_columns(study: StudyRecord) -> dict[str, str]:

@@ -130,7 +130,8 @@ class StudySections(Sections):
             idle.append("delta")
         rows = rows.drop(columns=idle, errors="ignore")
         if has_values(rows, "se"):
-            shown = self.result.terms.with_interval(rows["effect"], rows.pop("se"))
+            shown = self.result.terms.with_interval(rows)
+            del rows["se"]
             rows["effect"] = shown["estimate"]
             rows["interval"] = interval_text(shown["low"], shown["high"])
         if has_values(rows, "chr"):

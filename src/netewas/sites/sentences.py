@@ -67,7 +67,7 @@ def region_name(region: Any) -> str:
 def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
     """A row's direction, effect, interval and q-value."""
     if "effect" in row:
-        shown = terms.with_interval(pd.Series([row["effect"]]), pd.Series([row["se"]]))
+        shown = terms.with_interval(pd.DataFrame([row]))
         estimate, low, high = map(rounded, shown.iloc[0])
         interval = f", 95% CI {low} to {high}" if pd.notna(row["se"]) else ""
         parts = [f"{terms.name.lower()} {estimate}{interval}"]

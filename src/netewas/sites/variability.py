@@ -70,10 +70,13 @@ class VariabilityFit(AssayFit):
         return self._with_outliers(Measurements(rows), super().test_combinations(rows, sizes))
 
     def _with_outliers(self, matrix: Measurements, found: Associations) -> Associations:
+        # Deviations are skewed, so a small class that happens to have small ones also has a small
+        # variance. The pooled test guards that tail, and Welch's test the other.
+        plain = LinearModel.unmoderated(self.design, matrix).test(matrix, self.n_jobs)
+        found = found.with_z(np.clip(found.z, -np.abs(plain.z), np.abs(plain.z)))
         if not self.design.trait.has_linear_effect:
             return found
-        plain = LinearModel.unmoderated(self.design, matrix).test(matrix, self.n_jobs)
-        return replace(found, z=_with_outliers(matrix.values, found, plain, self.n_jobs))
+        return found.with_z(_with_outliers(matrix.values, found, plain, self.n_jobs))
 
 
 def _with_outliers(
@@ -106,6 +109,6 @@ def _with_outliers(
     tails = 2 * special.ndtr(-grid[:, None] / np.exp(edges[1:] / 2)) @ counts / counts.sum()
     log_p = normal_log_p(found.z)
     by_chance = np.interp(sizes, grid, np.log(np.maximum(tails, SMALLEST_P)))
-    log_p[outlying] = np.minimum(log_p[outlying], by_chance)
-    # Šidák's correction for two tests.
-    return np.copysign(z_of_log_p(log_p + np.log(2 - np.exp(log_p))), found.z)
+    # Bonferroni's correction for two tests, which a CpG's own test gives way to only if it gains.
+    log_p[outlying] = np.minimum(log_p[outlying], by_chance + np.log(2))
+    return np.copysign(z_of_log_p(log_p), found.z)
