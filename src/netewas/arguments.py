@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from netewas.arrays import Doubles, Floats
@@ -118,3 +119,30 @@ def as_sparse(name: str, value: Any, shape: tuple[int, int]) -> sparse.csr_array
     if matrix.nnz:
         check_finite(f"{name}.data", matrix.data)
     return matrix
+
+
+def by_label(name: str, value: Any, *axes: pd.Index | None) -> Any:
+    """A Series or DataFrame in the order of the labels of each axis, where it shares any of them.
+
+    Anything else is matched by position, and is returned as it is.
+    """
+    if not isinstance(value, pd.Series | pd.DataFrame):
+        return value
+    for axis, (own, wanted) in enumerate(zip(value.axes, axes, strict=False)):
+        if wanted is None or own.equals(wanted) or not own.isin(wanted).any():
+            continue
+        places = own.get_indexer(wanted) if own.is_unique else np.array([-1])
+        # 0, 1, 2 and so on may be labels, or only what pandas gives to rows that have none.
+        if places.min() < 0 or any(one.equals(pd.RangeIndex(len(one))) for one in (own, wanted)):
+            raise InputError(
+                f"{name} is labelled {own[:3].tolist()}, ... and the data {wanted[:3].tolist()}, "
+                f"... Give both the same labels, or pass {name}.to_numpy() to match by position."
+            )
+        value = value.take(places, axis=axis)
+    return value
+
+
+def labels_of(value: Any) -> tuple[pd.Index | None, pd.Index | None]:
+    """Of its rows and its columns, as `by_label` takes them."""
+    rows = value.index if isinstance(value, pd.Series | pd.DataFrame) else None
+    return rows, value.columns if isinstance(value, pd.DataFrame) else None

@@ -122,7 +122,7 @@ def test_sparse_refgene_column_points_to_gencode(write, study):
 def test_genes_with_the_same_cpgs_are_flagged(study):
     found = study(annotation={"cg90000001": "A;A;B", "cg90000002": "C"})
     assert pairs(found) == [*PAIRS[:2], ["C", "cg90000002"]]
-    assert "'A = B'" in " ".join(found.audit.warnings)
+    assert "'A = B'" in " ".join(found.audit.notes)
 
 
 def test_there_is_no_hidden_annotation_and_each_has_its_hash(write, study):
@@ -161,7 +161,7 @@ def test_hgnc_table_maps_ids_and_unique_former_symbols(write):
     audit = Audit()
     mapping = read_gene_map(write("hgnc.tsv", rows), audit).to_dict()
     assert mapping == {"SEPT6": "SEPTIN6", "TMEM173": "STING1", "ENSG99000000001": "SEPTIN6"}
-    assert "'SHARED'" in audit.warnings[0]
+    assert "'SHARED'" in audit.notes[-1]
 
 
 @pytest.mark.parametrize(

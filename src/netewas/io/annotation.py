@@ -241,7 +241,7 @@ def read_gene_map(source: Any, audit: Audit, role: str = "gene map") -> pd.Serie
         )
     unclear = frame["id"].duplicated(keep=False)
     if unclear.any():
-        audit.warn(
+        audit.note(
             f"IDs with several symbols in {table.name} were left as they are: "
             f"{examples(frame['id'][unclear])}."
         )

@@ -47,7 +47,7 @@ def read_folder(folder: Path, samples: pd.DataFrame | None, on_disk: bool, audit
                 names.append(sample)
             elif sheet is None:
                 reading.inputs.pop()
-                audit.warn(f"{path.name} in {name} holds no probes, and was left out.")
+                audit.note(f"{path.name} in {name} holds no probes, and was left out.")
             else:
                 raise InputError(f"{path.name} has no column of probe IDs. Download it again.")
             bar.update()

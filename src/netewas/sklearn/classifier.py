@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from netewas.arguments import check_number
+from netewas.arguments import by_label, check_number, labels_of
 from netewas.arrays import Doubles
 from netewas.model.solvers.logistic import logistic_path
 from netewas.model.solvers.network_fit import MAX_SWEEPS
-from netewas.sklearn.binary import FLOATS, adjacency_of, validate_classes
+from netewas.sklearn.binary import FLOATS, adjacency_of, by_feature, validate_classes
 
 # Steps from the empty fit down to the wanted one, each of which starts the next.
 WARM_STARTS = 10
@@ -86,12 +86,12 @@ class NetworkLogisticRegression(ClassifierMixin, BaseEstimator):
             X,
             status,
             adjacency=adjacency_of(self),
-            signs=self.signs,
+            signs=by_feature(self, "signs"),
             alpha=self.alpha,
             lambdas=None if self.lam is None else [check_number("lam", self.lam, 0, above=True)],
             n_lambdas=WARM_STARTS,
             lambda_min_ratio=check_number("lam_ratio", self.lam_ratio, 0, 1, above=True),
-            penalty_weights=self.penalty_weights,
+            penalty_weights=by_feature(self, "penalty_weights"),
             standardize=self.standardize,
             tol=self.tol,
             max_sweeps=self.max_sweeps,
@@ -99,6 +99,12 @@ class NetworkLogisticRegression(ClassifierMixin, BaseEstimator):
         self.coef_, self.intercept_ = path.coef[[-1]].toarray(), path.intercept[-1:]
         self.lam_, self.converged_ = float(path.lambdas[-1]), bool(path.converged[-1])
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the samples whose class is predicted."""
+        rows = labels_of(X)[0]
+        weights = by_label("sample_weight", sample_weight, rows)
+        return float(super().score(X, by_label("y", y, rows), weights))
 
     def decision_function(self, X: Any) -> Doubles:
         """Each sample's log-odds of ``classes_[1]``."""

@@ -135,7 +135,7 @@ def _describe(
     for start, end in zip(starts[all_shared], ends[all_shared], strict=True):
         owners[site[start:end].tobytes()].append(genes[gene[start]].as_py())
     if twins := [" = ".join(names) for names in owners.values() if len(names) > 1]:
-        audit.warn(
+        audit.note(
             f"{len(twins):,} sets of genes have the very same CpGs, so their methylation cannot "
             f"tell them apart: {examples(twins)}."
         )

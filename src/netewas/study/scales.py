@@ -183,7 +183,7 @@ def expression_scale(cells: Cells, found: Survey, asked: str, audit: Audit) -> s
             )
         audit.note(f"{span}: taken as unlogged counts or abundances and modelled as log2(x + 1).")
     elif asked == "auto" and max(-found.low, found.high) > LARGEST_LOG_VALUE:
-        audit.warn(f"{span}, which is wide for a log scale. It has negatives and is used as given.")
+        audit.note(f"{span}, which is wide for a log scale. It has negatives and is used as given.")
     else:
         audit.note(f"{span}: taken as logged already, and used as given.")
     return scale

@@ -14,10 +14,12 @@ from netewas.arguments import (
     as_numbers,
     as_sparse,
     as_vector,
+    by_label,
     check_choice,
     check_finite,
     check_integer,
     check_number,
+    labels_of,
 )
 from netewas.arrays import Bools, CInts, Doubles, Floats, Indices
 from netewas.errors import ConvergenceWarning, InputError
@@ -85,7 +87,7 @@ def logistic_path(
 
     Minimizes ``-loglik / n + lam * (alpha * sum(w * abs(b)) + (1 - alpha) / 2 * b' S L S b)``,
     where L is the normalized Laplacian with a unit diagonal. Without a graph this is the elastic
-    net, and at ``alpha=1`` the lasso.
+    net, and at ``alpha=1`` the lasso. A Series or DataFrame is matched to ``X`` by its labels.
 
     Parameters
     ----------
@@ -130,16 +132,18 @@ def logistic_path(
     """
     x = as_numbers("X", X, 2)
     n, p = x.shape
-    status = _as_status(y, n)
+    rows, columns = labels_of(X)
+    rows = labels_of(y)[0] if rows is None else rows
+    status = _as_status(by_label("y", y, rows), n)
     alpha = check_number("alpha", alpha, 0, 1)
     tol = check_number("tol", tol, 0, above=True)
     max_sweeps = check_integer("max_sweeps", max_sweeps, 1)
     n_threads = count_threads(n_jobs)
     grid = _as_grid(lambdas, n_lambdas, lambda_min_ratio)
-    weights = _as_weights(penalty_weights, p)
-    nuisance = _as_covariates(covariates, n)
-    sets = None if strata is None else _as_matched_sets(strata, status)
-    graph = _as_graph(adjacency, p)
+    weights = _as_weights(by_label("penalty_weights", penalty_weights, columns), p)
+    nuisance = _as_covariates(by_label("covariates", covariates, rows), n)
+    sets = None if strata is None else _as_matched_sets(by_label("strata", strata, rows), status)
+    graph = _as_graph(by_label("adjacency", adjacency, columns, columns), p)
 
     spread = np.where(np.ptp(nuisance, axis=0) > 0, nuisance.std(axis=0), np.inf)
     subjects = np.arange(n) if sets is None else sets
@@ -162,7 +166,7 @@ def logistic_path(
     # The moments show a bad value without another pass over X.
     if not np.abs([features.means, features.scales, features.mean_squares]).max() < LARGEST_VALUE:
         check_finite("X", x)
-    diagonal = _as_signs(signs, features, outcome)
+    diagonal = _as_signs(by_label("signs", signs, columns), features, outcome)
 
     falling = np.argsort(-grid, kind="stable")
     fit = fit_network(

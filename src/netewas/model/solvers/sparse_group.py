@@ -11,10 +11,12 @@ from scipy import sparse
 from netewas.arguments import (
     as_numbers,
     as_sparse,
+    by_label,
     check_choice,
     check_finite,
     check_integer,
     check_number,
+    labels_of,
 )
 from netewas.arrays import Floats
 from netewas.errors import ConvergenceWarning, InputError
@@ -122,6 +124,7 @@ def sparse_group_fit(
     n_threads = count_threads(n_jobs)
     allowed = Pattern.whole(n_sites, n_genes)
     if pattern is not None:
+        pattern = by_label("pattern", pattern, labels_of(X)[1], labels_of(Y)[1])
         sites, genes = as_sparse("pattern", pattern, (n_sites, n_genes)).nonzero()
         allowed = Pattern.from_pairs(sites, genes, n_sites, n_genes)
     x_square, y_square = _largest_square(x), _largest_square(y)
@@ -159,7 +162,7 @@ def sparse_group_fit(
 
 def as_regression(X: ArrayLike, Y: Any) -> tuple[Floats, Floats]:
     """X and Y as finite matrices with the same samples in their rows."""
-    x = as_numbers("X", X, 2)
+    x, Y = as_numbers("X", X, 2), by_label("Y", Y, labels_of(X)[0])
     is_vector = getattr(Y, "ndim", None) == 1 or (
         isinstance(Y, list | tuple) and all(map(np.isscalar, Y))
     )
