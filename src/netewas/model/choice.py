@@ -5,6 +5,7 @@ from netewas.model.cox import CoxModel
 from netewas.model.design import Design
 from netewas.model.linear import LinearModel
 from netewas.model.measurements import Readable
+from netewas.model.mixed import MixedModel
 from netewas.model.regression import Regression
 
 
@@ -12,5 +13,9 @@ def choose_model(
     design: Design, matrix: Readable | Floats, *, winsorize: bool = True
 ) -> Regression:
     """The model that goes with the trait's likelihood, estimated from ``matrix``."""
-    kind = CoxModel if design.trait.likelihood == "Cox" else LinearModel
+    kind: type[Regression] = LinearModel
+    if design.trait.likelihood == "Cox":
+        kind = CoxModel
+    elif design.has_repeats and not design.is_paired:
+        kind = MixedModel
     return kind.estimate(design, matrix, winsorize=winsorize)

@@ -9,6 +9,7 @@ from scipy.special import bdtr
 from netewas.arrays import Doubles, Indices
 from netewas.audit import examples
 from netewas.errors import InputError
+from netewas.model.algebra import centre_within
 from netewas.model.design import Design, Role
 from netewas.model.trait import Trait
 
@@ -16,6 +17,9 @@ from netewas.model.trait import Trait
 MIN_SUBJECTS = 4
 # The t distribution has a finite variance from this many degrees of freedom.
 MIN_RESIDUAL_DF = 3
+# If this share of a number's variance lies within subjects, comparing the subjects too would
+# narrow its standard error by at most 5%.
+LEAST_SHARE_WITHIN = 0.9
 #: The names of a formula's untested columns that share a variable with the tested ones, and of
 #: the cell fractions.
 RELATED_TERMS, CELL_FRACTIONS = "the formula's other terms", "cell fractions"
@@ -37,7 +41,7 @@ def estimable_design(
             f"at least {MIN_SUBJECTS} are needed. That column should name patients or matched "
             "sets; give a batch or a centre as a covariate."
         )
-    design = plain = replace(plain, correlation=float(plain.varies_within_subjects.all()))
+    design = plain = replace(plain, correlation=float(_is_matched(plain)))
     for name, values in covariates.items():
         design = design.with_covariates(values, name=name, role=_ROLES.get(name, "covariate"))
     if covariates and (culprits := _determining(plain, covariates)):
@@ -63,6 +67,18 @@ def estimable_design(
             f"and {MIN_RESIDUAL_DF} are needed. Adjust for fewer."
         )
     return design
+
+
+def _is_matched(plain: Design) -> bool:
+    """Whether the trait is compared within subjects only. Else a mixed model also compares them.
+
+    Matched sets are never compared with each other, whatever their shares of cases.
+    """
+    if not plain.varies_within_subjects.all():
+        return False
+    columns = plain.trait.columns
+    within = centre_within(columns, plain.subjects).var(axis=0) / columns.var(axis=0)
+    return plain.trait.likelihood != "linear" or bool(within.min() >= LEAST_SHARE_WITHIN)
 
 
 def _determining(plain: Design, covariates: Mapping[str, Doubles]) -> list[str]:

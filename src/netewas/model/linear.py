@@ -39,10 +39,16 @@ class Strata(NamedTuple):
 
     @classmethod
     def from_design(cls, design: Design, *, pooled: bool = False) -> Self:
-        """By the trait's strata, and apart from them the subjects that are in several."""
+        """By the range of the trait's strata that a subject's samples lie in."""
         subjects, strata = design.subjects, design.trait.strata
         first, varying = np.unique(subjects, return_index=True)[1], design.varies_within_subjects
-        kinds = np.where(varying, strata.max() + 1, strata[first])
+        lowest, highest = strata[first], strata[first]
+        np.minimum.at(lowest, subjects, strata)
+        np.maximum.at(highest, subjects, strata)
+        kinds = lowest + (highest - lowest) * (strata.max() + 1)
+        if design.n_tested > 1:
+            # Twenty groups would have 190 such ranges.
+            kinds = np.where(varying, strata.max() + 1, lowest)
         sizes = np.bincount(kinds)
         kinds[sizes[kinds] < MIN_SUBJECTS_IN_STRATUM] = sizes.argmax()
         kinds *= design.has_repeats or not pooled
@@ -59,7 +65,7 @@ class Strata(NamedTuple):
         return cls(members, leaders.astype(np.intc), loadings)
 
 
-class _Sums(NamedTuple):
+class Sums(NamedTuple):
     """What the kernel gives for some features."""
 
     #: Features × k: along the design's orthonormal directions.
@@ -92,10 +98,14 @@ class LinearModel(Regression):
         design = design.with_correlation_of(typical)
         strata = Strata.from_design(design)
         model = cls(design, winsorize, strata, VariancePrior.none(len(strata.members)))
-        sums = model._sums(typical)
+        return model.with_prior_of(typical)
+
+    def with_prior_of(self, typical: Measurements) -> Self:
+        """With the prior on variances, and the inflation, that these features show."""
+        sums = self.sums(typical)
         prior = VariancePrior.fit(sums.squares, sums.dfs, _trend(typical), MOST_PRIOR_DF)
-        model = replace(model, prior=prior)
-        if not design.has_factors:
+        model = replace(self, prior=prior)
+        if not self.design.has_factors:
             return model
         found = inflation(model.test(typical).z)
         return replace(model, inflation=min(max(found, 1), MOST_INFLATION))
@@ -111,7 +121,7 @@ class LinearModel(Regression):
         """For sums of winsorized features. Each has its own level of variance."""
         return replace(self, winsorize=False, prior=replace(self.prior, level_df=0.0))
 
-    def _sums(self, block: Measurements) -> _Sums:
+    def sums(self, block: Measurements) -> Sums:
         design, k, n_strata = self.design, self.design.n_tested, len(self.strata.members)
         rows = np.arange(block.shape[0])
         sums, shape = _linear.fit(
@@ -127,7 +137,7 @@ class LinearModel(Regression):
         dfs, shares, lengths = np.split(shape, [n_strata, -k * k], axis=1)
         to_coefficients = inverses(lengths.reshape(-1, k, k))
         turn, shares = to_coefficients[:, None], shares.reshape(-1, n_strata, k, k)
-        return _Sums(
+        return Sums(
             sums[:, :k],
             sums[:, k:],
             np.broadcast_to(np.maximum(dfs, 0), (len(rows), n_strata)),
@@ -136,7 +146,7 @@ class LinearModel(Regression):
         )
 
     def fit_block(self, block: Measurements) -> Fit:
-        sums = self._sums(block)
+        sums = self.sums(block)
         along, unscaled = sums.coordinates, sums.unscaled
         squares = sums.squares + 1e-12 * along[:, :1] ** 2 + 1e-100
         variances = self.prior.posterior(squares, sums.dfs, _trend(block))
@@ -147,7 +157,7 @@ class LinearModel(Regression):
         if self.design.n_tested == 1:
             return Fit(coefficients, covariance, variances.welch(unscaled)[0], n)
         # A feature's gaps rescale each stratum's part, which is exact enough for the df.
-        complete = self._sums(Measurements(np.zeros((1, block.shape[1]), np.float32))).unscaled[0]
+        complete = self.sums(Measurements(np.zeros((1, block.shape[1]), np.float32))).unscaled[0]
         rescaled = np.einsum("igaa->ig", unscaled) / np.maximum(
             np.einsum("gaa->g", complete), 1e-99
         )
