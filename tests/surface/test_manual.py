@@ -58,6 +58,8 @@ def test_every_column_and_every_part_of_the_record_is_explained(ranking, found, 
     for result in [ranking, found, *baselines]:
         assert {*result.run, *result.run["findings"], *result.run["study"]} <= explained
         for name, table in result.tables.items():
+            if name == "sample_estimates":  # its columns are named after factors and cell types
+                continue
             assert set(table) <= explained
             if name not in ("edges", "stability"):
                 assert set(table) <= set(result.sections(result).tables()[name][1])

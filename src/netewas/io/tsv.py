@@ -1,17 +1,22 @@
 """Tab-separated tables that are safe in a spreadsheet and read back exactly."""
 
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import orjson
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from netewas.runtime.parallel import map_in_threads
+
 #: What JSON must keep of a column, for `read_tsv` to restore it.
 Column = dict[str, Any]
 
-ROWS_IN_BLOCK = 65_536
+ROWS_IN_BLOCK, BLOCKS_AT_ONCE = 16_384, 16
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
 # has its own apostrophe there gets another, so that taking one off is always right.
 NEEDS_APOSTROPHE = r"^(\s*[=+\-@]|['\t\r])"
@@ -21,15 +26,44 @@ NEEDS_QUOTES = r'["\t\r\n]'
 def write_tsv(table: pd.DataFrame, path: Path) -> list[Column]:
     """Write ``table`` without its index. A missing value is an empty cell."""
     columns = [_describe(str(name), values) for name, values in table.items()]
+    blocks = [table.iloc[at : at + ROWS_IN_BLOCK] for at in range(0, len(table), ROWS_IN_BLOCK)]
     with path.open("wb") as stream:
         header = _protect(pa.array([column["name"] for column in columns]), has_missing=False)
         stream.write("\t".join(header.to_pylist()).encode() + b"\n")
-        for start in range(0, len(table), ROWS_IN_BLOCK):
-            block = table.iloc[start : start + ROWS_IN_BLOCK]
-            cells = [_cells(block.iloc[:, at], column) for at, column in enumerate(columns)]
-            lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace")
-            stream.write("\n".join(lines.to_pylist()).encode() + b"\n")
+        for start in range(0, len(blocks), BLOCKS_AT_ONCE):
+            some = blocks[start : start + BLOCKS_AT_ONCE]
+            for text in map_in_threads(lambda block: _lines(block, columns), some, None):
+                stream.writelines([text, b"\n"])
     return columns
+
+
+def _lines(block: pd.DataFrame, columns: list[Column]) -> pa.Buffer:
+    cells = []
+    for kind, run in groupby(range(len(columns)), lambda place: columns[place]["type"]):
+        if kind in ("double", "float"):
+            dtype = pa.type_for_alias(kind).to_pandas_dtype()
+            parts = [block.iloc[:, place].to_numpy(dtype, na_value=np.nan) for place in run]
+            cells.append(_numbers(np.column_stack(parts)))
+        else:
+            cells += [_cells(block.iloc[:, place], columns[place]) for place in run]
+    lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+
+
+def _numbers(rows: np.ndarray) -> pa.Array:
+    """Each row's cells, joined by tabs. orjson finds the shortest digits far faster than Arrow."""
+    values = rows.ravel()
+    text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
+    if len(odd := values[~np.isfinite(values)]):
+        words = np.where(np.isnan(odd), b"", np.where(odd > 0, b"inf", b"-inf"))
+        text = text.replace(b"null", b"%s") % tuple(words.tolist())
+    characters = np.frombuffer(text, np.uint8).copy()
+    commas = np.flatnonzero(characters == ord(","))
+    characters[commas] = ord("\t")
+    # A row starts at the bracket or the tab before it, which is then cut off.
+    starts = np.concatenate([[0], commas, [len(text) - 1]])[:: rows.shape[1]].astype(np.int32)
+    marked = pa.StringArray.from_buffers(len(rows), pa.py_buffer(starts), pa.py_buffer(characters))
+    return pc.binary_replace_slice(marked, 0, 1, "")
 
 
 def read_tsv(path: Path, columns: list[Column]) -> pd.DataFrame:
@@ -57,13 +91,7 @@ def _describe(name: str, values: pd.Series) -> Column:
 
 def _cells(values: pd.Series, column: Column) -> pa.Array:
     text = pc.cast(pa.array(values, from_pandas=True), pa.string())
-    if column["type"] == "string":
-        return _protect(text, column["has_missing"])
-    if pd.api.types.is_float_dtype(values):
-        # Other programs would read a column of "1" as whole numbers.
-        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
-        return pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
-    return text
+    return _protect(text, column["has_missing"]) if column["type"] == "string" else text
 
 
 def _protect(text: pa.Array, has_missing: bool) -> pa.Array:

@@ -40,6 +40,12 @@ def effects(terms: EffectTerms, where: str = "") -> Columns:
             "95% CI",
             f"From the standard error and the test's degrees of freedom{scale}.{chosen}",
         ),
+        "hazard_ratio_per_sd": (
+            "Hazard ratio per SD",
+            "For a rise of one standard deviation of the modelled values in the study's samples.",
+        ),
+        "hazard_ratio_per_sd_low": ("Per SD, from", "The lower end of its 95% interval."),
+        "hazard_ratio_per_sd_high": ("Per SD, to", "The upper end of its 95% interval."),
         "df": ("df", "The degrees of freedom of the test."),
         "se_beta": ("SE in beta", "The standard error of the effect in beta."),
         "effect_beta": (f"{terms.name} in beta", "The same model, fitted to beta values."),

@@ -16,7 +16,7 @@ from netewas.report import page
 from netewas.report.sections import Sections
 from netewas.results import saving
 from netewas.results.effects import EffectTerms
-from netewas.results.tables import ADJUSTED, UNADJUSTED_ONLY
+from netewas.results.tables import ADJUSTED, UNADJUSTED_ONLY, sample_table
 from netewas.study.study import Study
 
 
@@ -40,8 +40,11 @@ class Result:
     record: Any
     #: The analysed study, which some figures need. It is not saved, so a loaded result has None.
     study: Study | None = field(default=None, compare=False)
-    #: Samples × the hidden factors that were estimated for the tests against the trait. Not saved.
+    #: Samples × the hidden factors that were estimated for the tests against the trait.
     factor_scores: Doubles | None = field(default=None, compare=False)
+    #: For each sample, its weight, cell fractions and factor scores; None if it has none of them.
+    #: It is about people, so the report leaves it out.
+    sample_estimates: pd.DataFrame | None = None
     loaded_from: Path | None = field(default=None, compare=False)
 
     def __init_subclass__(cls) -> None:
@@ -49,6 +52,9 @@ class Result:
             saving.CLASSES[cls.kind, cls.analysis] = cls
 
     def __post_init__(self) -> None:
+        if self.study is not None and self.sample_estimates is None:
+            table = sample_table(self.study, self.factor_scores)
+            object.__setattr__(self, "sample_estimates", table)
         if not self.record.methods:
             methods, references = page.methods(self.sections(self))
             record = structs.replace(self.record, methods=methods, references=references)
@@ -57,7 +63,8 @@ class Result:
     @classmethod
     def table_names(cls) -> list[str]:
         """The tables that this kind of result can have, the main one first."""
-        return [item.name for item in fields(cls) if item.compare and item.name != "record"]
+        _, of_samples, *own = (item.name for item in fields(cls) if item.compare)
+        return [*own, of_samples]
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -5,8 +5,10 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
+from netewas.arrays import Doubles
 from netewas.io.cells import as_numpy, labels
 from netewas.io.positions import standard_chromosomes
+from netewas.study.study import Study
 
 #: The values of the column ``support``. The first two are findings.
 ADJUSTED, UNADJUSTED_ONLY, CONFLICTING = "adjusted", "unadjusted only", "conflicting"
@@ -37,6 +39,19 @@ def site_genes(sites: pd.DataFrame) -> pd.Series:
     """Each row's gene or genes; missing where it has none."""
     names = sites.get("gene", sites.get("genes", pd.Series(None, sites.index, object)))
     return names.astype(object).where(names.notna() & (names != ""))
+
+
+def sample_table(study: Study, factor_scores: Doubles | None) -> pd.DataFrame | None:
+    """What was estimated for each sample. None if that is nothing."""
+    weights, columns = study.design.weights, {}
+    if study.cell_fractions is not None:
+        columns = {f"fraction_{cell}": own.to_numpy() for cell, own in study.cell_fractions.items()}
+    if factor_scores is not None:
+        columns |= {f"factor_{number}": own for number, own in enumerate(factor_scores.T, 1)}
+    if weights is None and not columns:
+        return None
+    first = {"sample": list(study.samples.index), "weight": 1.0 if weights is None else weights}
+    return pd.DataFrame(first | columns)
 
 
 def gene_graph(genes: pd.DataFrame, edges: pd.DataFrame | None) -> nx.Graph:

@@ -13,6 +13,9 @@ from netewas.model.design import Design
 from netewas.model.fit import Fit
 from netewas.model.measurements import Measurements
 from netewas.model.regression import Regression
+from netewas.results.effects import wald_interval
+from netewas.runtime.blocks import row_blocks
+from netewas.runtime.parallel import map_in_threads
 from netewas.study.assay import Assay, OnInputScale
 from netewas.study.scales import FULL_METHYLATION
 
@@ -72,11 +75,25 @@ class AssayFit:
         """The columns that give each feature's effect."""
         columns = {"effect": self.associations.effect, "se": self.associations.se}
         if self.design.trait.likelihood == "Cox":
-            columns["hazard_ratio"] = np.exp(np.minimum(columns["effect"], 700))
+            columns |= self._hazard_ratios()
         elif full := FULL_METHYLATION.get(self.assay.scale):
             effect, se = self.on_input_scale.estimate(self.design.trait.hypothesis)
             columns |= {"effect_beta": effect / full, "se_beta": se / full}
         return columns | {"df": self.associations.df}
+
+    def _hazard_ratios(self) -> dict[str, Doubles]:
+        """For one unit, and with its 95% interval for one standard deviation of the feature."""
+
+        def spread(rows: slice) -> Doubles:
+            block = self.assay.read(rows)
+            return block.values.std(axis=1, dtype=np.float64, ddof=1, where=~block.gaps)
+
+        sd = np.concatenate(map_in_threads(spread, row_blocks(*self.assay.shape), self.n_jobs))
+        effect = self.associations.effect
+        low, high = wald_interval(effect, self.associations.se)
+        logs = {"": effect, "_per_sd": effect * sd, "_per_sd_low": low * sd}
+        logs["_per_sd_high"] = high * sd
+        return {f"hazard_ratio{end}": np.exp(np.minimum(own, 700)) for end, own in logs.items()}
 
     def effect_columns(self, rows: Indices) -> dict[str, Doubles]:
         return {name: values[rows] for name, values in self.effects.items()}

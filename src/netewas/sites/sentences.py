@@ -73,6 +73,9 @@ def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
         parts = [f"{terms.name.lower()} {estimate}{interval}"]
     else:
         parts = [f"unadjusted difference {rounded(row['delta'])}"]
+    if "hazard_ratio_per_sd" in row:
+        ratio, low, high = (rounded(row[f"hazard_ratio_per_sd{e}"]) for e in ("", "_low", "_high"))
+        parts.append(f"per SD {ratio}, {low} to {high}")
     if "effect_beta" in row:
         parts.append(f"{rounded(row['effect_beta'])} in beta")
     q = "the gene's q" if "top_cpg" in row else "q"
