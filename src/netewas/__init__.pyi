@@ -4,6 +4,8 @@ from . import sklearn as sklearn
 from .errors import ConvergenceWarning, InputError
 from .genes.ranking import rank_genes
 from .genes.result import GeneRanking
+from .meta.analysis import meta_analyze
+from .meta.result import MetaAnalysis
 from .model.solvers.logistic import logistic_path
 from .model.solvers.sparse_group import sparse_group_fit
 from .paths import find_paths
@@ -23,6 +25,7 @@ __all__ = [
     "EwasResult",
     "GeneRanking",
     "InputError",
+    "MetaAnalysis",
     "Network",
     "PathFindings",
     "Study",
@@ -31,6 +34,7 @@ __all__ = [
     "find_paths",
     "load",
     "logistic_path",
+    "meta_analyze",
     "plot",
     "rank_genes",
     "read_network",

@@ -116,17 +116,18 @@ TEST = options(
         "Test for effects larger than this, on the input scale, such as 0.05 in beta.",
     ),
 )
+FDR = number(
+    "--fdr",
+    "False discovery rate at which findings are called significant.  [default: 0.1]",
+    POSITIVE_SHARE,
+)
 FACTORS_AND_FDR = options(
     count(
         "--factors n_factors",
         "Number of hidden factors (batch, cell composition) to adjust for; 0 for none.  "
         "[default: automatic]",
     ),
-    number(
-        "--fdr",
-        "False discovery rate at which findings are called significant.  [default: 0.1]",
-        POSITIVE_SHARE,
-    ),
+    FDR,
 )
 KEEP_FACTORS = click.option(
     "--keep-factors",

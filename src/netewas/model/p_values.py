@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from netewas.arrays import Doubles, Floats
+from netewas.arrays import Doubles, Floats, Indices
 
 #: No reported p-value is smaller, so that each has a logarithm.
 SMALLEST_P = np.finfo(np.float64).tiny
@@ -48,6 +48,15 @@ def t_of_z(z: Doubles, df: Doubles) -> Doubles:
 def benjamini_hochberg(p: Doubles, weights: Doubles | None = None) -> Doubles:
     """q-values. ``weights``, of mean 1, must be independent of their own null p-values."""
     return stats.false_discovery_control(np.minimum(p if weights is None else p / weights, 1))
+
+
+def cauchy_combination(p: Doubles, starts: Indices) -> Doubles:
+    """One p-value for each run of ``p``, whose tail holds at any correlation (Liu and Xie 2020)."""
+    sizes = np.diff(starts, append=len(p))
+    # A p-value of 1 would outweigh any evidence.
+    quantiles = 1 / np.tan(np.pi * np.clip(p, SMALLEST_P, 0.99)) / np.repeat(sizes, sizes)
+    combined = np.arctan2(1, np.add.reduceat(quantiles, starts)) / np.pi
+    return np.maximum(np.where(sizes > 1, combined, p[starts]), SMALLEST_P)
 
 
 def n_called(q_values: ArrayLike, fdr: float) -> int:

@@ -4,6 +4,7 @@ Each function draws on ``ax``, or on a new figure, and returns the axes. One tha
 needs, such as a network, raises `netewas.InputError` before it draws anything.
 """
 
+from netewas.plot.cohorts import cohort_agreement, cohort_qq, forest, precision_by_size
 from netewas.plot.curves import fitted_curve
 from netewas.plot.diagnostics import overlap, qq, rank_changes, score_by_degree, score_by_size
 from netewas.plot.factors import cell_fractions, hidden_factors
@@ -16,15 +17,19 @@ from netewas.plot.samples import cpg_by_trait, gene_cpgs, path_scatter, sample_p
 __all__ = [
     "best_by_model",
     "cell_fractions",
+    "cohort_agreement",
+    "cohort_qq",
     "compare_models",
     "cpg_by_trait",
     "fitted_curve",
+    "forest",
     "gene_cpgs",
     "hidden_factors",
     "manhattan",
     "overlap",
     "path_network",
     "path_scatter",
+    "precision_by_size",
     "qq",
     "rank_changes",
     "region",

@@ -1,6 +1,15 @@
 """The works that a methods paragraph can cite."""
 
 REFERENCES = {
+    "DerSimonian and Laird 1986": "Meta-analysis in clinical trials. Control Clin Trials 7:177.",
+    "Lin and Sullivan 2009": "Meta-analysis of genome-wide association studies with overlapping "
+    "subjects. Am J Hum Genet 85:862.",
+    "van Iterson et al. 2017": "Controlling bias and inflation in epigenome- and transcriptome-wide "
+    "association studies using the empirical null distribution. Genome Biol 18:19.",
+    "Wu and Smyth 2012": "Camera: a competitive gene set test accounting for inter-gene "
+    "correlation. Nucleic Acids Res 40:e133.",
+    "Liu and Xie 2020": "Cauchy combination test: a powerful test with analytic p-value "
+    "calculation under arbitrary dependency structures. J Am Stat Assoc 115:393.",
     "Barrett et al. 2013": "NCBI GEO: archive for functional genomics data sets – update. "
     "Nucleic Acids Res 41:D991.",
     "Benjamini and Hochberg 1995": "Controlling the false discovery rate: a practical and "

@@ -14,6 +14,7 @@ from netewas.errors import InputError
 LIMITS = {
     "features": 50_000_000,
     "samples": 100_000,
+    "cohorts": 500,
     "lines": 100_000_000,
     "edges": 50_000_000,
     "bytes in a line": 64 << 20,

@@ -14,6 +14,7 @@ from netewas.results.result import Result
 from netewas.results.run import RunRecord, Settings
 from netewas.results.tables import sites_near
 from netewas.sites.report import SiteSections
+from netewas.sites.summary import summary_table
 
 BED = "dmrs.bed"
 
@@ -65,6 +66,10 @@ class SiteResult(Result):
     def sites_in(self, region: Any, flank: int = 0) -> pd.DataFrame:
         """The CpGs of a row of ``dmrs`` and within ``flank`` bases of it, each once, in order."""
         return sites_near(self.sites, region, flank)
+
+    def summary_statistics(self) -> pd.DataFrame:
+        """The table to hand to a meta-analysis. It holds nothing about single people."""
+        return summary_table(self)
 
     def extra_files(self) -> dict[str, Callable[[Path], None]]:
         return {} if self.dmrs is None else {BED: partial(_write_bed, self.called(self.dmrs))}

@@ -25,11 +25,15 @@ def ranked_table(columns: dict[str, Any], order: Indices | None = None) -> pd.Da
 
 
 def gene_names(study: Study, groups: Indices, n_groups: int) -> np.ndarray:
+    return linked_genes(study.annotation, groups, n_groups)
+
+
+def linked_genes(links: pd.DataFrame | None, groups: Indices, n_groups: int) -> np.ndarray:
     """The genes of each group of CpGs as text, or None. ``groups`` is -1 for a CpG in none."""
-    if study.annotation is None:
+    if links is None:
         return np.full(n_groups, None, object)
-    group = groups[study.annotation["site"].to_numpy()]
-    codes, genes = pd.factorize(study.annotation["gene"][group >= 0])
+    group = groups[links["site"].to_numpy()]
+    codes, genes = pd.factorize(links["gene"][group >= 0])
     group, codes = np.divmod(np.unique(group[group >= 0] * len(genes) + codes), max(len(genes), 1))
     offsets = np.searchsorted(group, np.arange(n_groups + 1)).astype(np.int32)
     lists = pa.ListArray.from_arrays(offsets, pa.array(list(genes), pa.string()).take(codes))

@@ -14,8 +14,8 @@ from netewas.io.positions import locate_sites
 from netewas.model.associations import Associations
 from netewas.model.design import Design
 from netewas.model.mediation import indirect_effects
-from netewas.model.meta_analysis import inverse_variance
-from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, t_log_p, two_sided_p
+from netewas.model.meta_analysis import Estimates, Pool
+from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, t_log_p, two_sided_p, z_of_log_p
 from netewas.paths.assays import JointAssays, expression_factors, join_assays
 from netewas.paths.result import PathFindings
 from netewas.results.run import StudyRecord
@@ -235,8 +235,14 @@ def _compared(
             same.astype("boolean").where(tested),
             replicated & same,
         )
-        both = (np.array([rows[c], again[c]], np.float64) for c in ("effect", "se", "p_value"))
-        effect, se, p, heterogeneity = inverse_variance(*both)
+        effects, errors, p = (
+            np.array([rows[c], again[c]], float) for c in ("effect", "se", "p_value")
+        )
+        pool = Pool(
+            Estimates.with_gaps(effects, errors, np.copysign(z_of_log_p(np.log(p)), effects))
+        )
+        effect, se, p = np.where(pool.n_cohorts == 2, [pool.effect, pool.se, pool.p_value], np.nan)
+        heterogeneity = pool.heterogeneity_p_value
         table = table.assign(
             effect_combined=effect,
             se_combined=se,

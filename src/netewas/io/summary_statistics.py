@@ -1,0 +1,129 @@
+"""Tables of an EWAS's results, as limma, meffil, METAL, GWAMA, the EWAS Catalog and R save them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from netewas.arrays import Doubles
+from netewas.audit import Audit, examples
+from netewas.errors import InputError
+from netewas.io.cells import CHROMOSOME, POSITION, blank_missing, column_key, matches
+from netewas.io.positions import position_ids, read_positions
+from netewas.io.table import naming, open_table
+from netewas.io.table_base import Table
+from netewas.runtime.limits import require_memory, require_within
+
+#: What each column is called, as `column_key` gives it and the likeliest first. limma's "B" is
+#: no effect, and no name of an adjusted p-value is here.
+NAMES = {
+    "cpg": ("cpg(id|site|name)?s?", "probe(id|name)?|ilmnid|targetid", "markername|marker|rsnumber",
+            "site|name|id"),
+    "effect": ("effect(size)?", "estimate|coef(ficient)?|logfc|log2foldchange", "betas?|slope",
+               "est|diff|(beta|effect)(fe|fixed)"),
+    "se": ("se|stderr(or)?|standarderror|coefficientse|lfcse", "(beta|effect|coef)se",
+           "se(beta|effect|coef|fe|fixed)|diffse"),
+    "t": ("t(stat(istic)?|value)?|z(score|stat(istic)?|value)?", "stat(istic)?"),
+    "p": ("p(val(ue)?)?s?", "pr[tz]|p(val(ue)?)?(fe|fixed|raw)|rawp(val(ue)?)?"),
+    "n": ("n", "nsamples|samplesize|totalsamplesize|ntotal|nforprobe|nobs"),
+    "df": ("df(total|residual)?",),
+}  # fmt: skip
+#: The columns with a CpG's correlation with the next CpG in the table, the one after that, ...
+CORRELATION = "r_next_{}"
+#: Says that a column is not to be used.
+NONE = "none"
+#: The names that the user gives for each column. A table has one of them, or else a usual name.
+ColumnNames = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class SummaryTable:
+    """The rows as they were given."""
+
+    ids: pa.Array
+    #: Those of effect, se, t, p, n and df that the table has.
+    numbers: dict[str, Doubles]
+    #: The heading of each column that was read.
+    headings: dict[str, str]
+    #: Rows × neighbours, from the `CORRELATION` columns.
+    correlations: np.ndarray | None
+    has_positions: bool
+
+
+def read_summary_statistics(
+    source: Any, role: str, names: ColumnNames, audit: Audit
+) -> SummaryTable:
+    given = [re.escape(column_key(name)) for own in names.values() for name in own]
+    is_header = naming("|".join([*NAMES["effect"], *NAMES["se"], *NAMES["p"], *given]))
+    with open_table(source, role, audit, is_header) as table:
+        table.require_rows()
+        found = _find_columns(table, names)
+        place = [table.find(CHROMOSOME), table.find(*POSITION)]
+        placed = [column for column in place if column is not None]
+        if "cpg" not in found and len(placed) < 2:
+            raise table.lacking("cpg", "Name the column of the CpGs' IDs with cpg_column.")
+        text = [found["cpg"]] if "cpg" in found else placed
+        wanted = {what: column for what, column in found.items() if what != "cpg"}
+        band = []
+        while (name := CORRELATION.format(len(band) + 1)) in table.columns:
+            band.append(table.columns.index(name))
+        ids, parts, bands, n_rows = [], [], [], 0
+        for batch in table.batches(text, [*wanted.values(), *band], np.float64):
+            cells = batch.text[0]
+            if "cpg" not in found:
+                cells = position_ids(
+                    cells, read_positions(table, batch.text[1], batch.lines, text[1])
+                )
+            ids.append(blank_missing(cells))
+            parts.append(batch.numbers[:, : len(wanted)].T.copy())
+            bands.append(batch.numbers[:, len(wanted) :].astype(np.float16))
+            n_rows += len(cells)
+            require_within(n_rows, "features", table.name)
+            require_memory(n_rows * (200 + 4 * len(band)), f"Reading {table.name}")
+    return SummaryTable(
+        pa.concat_arrays(ids),
+        dict(zip(wanted, np.concatenate(parts, axis=1), strict=True)),
+        {what: table.columns[column] for what, column in found.items()},
+        np.concatenate(bands) if band else None,
+        len(placed) == 2,
+    )
+
+
+def _find_columns(table: Table, names: ColumnNames) -> dict[str, int]:
+    found, keys = {}, list(map(column_key, table.columns))
+    for what, usual in NAMES.items():
+        given = [re.escape(column_key(name)) for name in names.get(what, ())]
+        column = table.find(*given)
+        if what == "cpg" and column is None:
+            column = _id_column(table)
+        elif column is None and NONE not in given:
+            column = table.find(*usual)
+        if column is None:
+            continue
+        if what != "cpg" and keys.count(keys[column]) > 1:
+            raise InputError(
+                f"{table.name} has several columns named {table.columns[column]!r}, perhaps of "
+                "several models. Keep those of one."
+            )
+        found[what] = column
+    if "effect" not in found:
+        raise table.lacking(
+            "effect", "Pooling needs effects, not only statistics. Name them with effect_column."
+        )
+    if not found.keys() & {"se", "t", "p"}:
+        raise table.lacking("se", "Name the standard errors with se_column, or p with p_column.")
+    if len(set(found.values())) < len(found):
+        raise InputError(f"One column of {table.name} is named as two of {examples(found, 9)}.")
+    # t only stands in for a missing standard error.
+    return {what: column for what, column in found.items() if what != "t" or "se" not in found}
+
+
+def _id_column(table: Table) -> int | None:
+    probes, named = table.probe_columns(), table.find(*NAMES["cpg"])
+    if named in probes or (named is not None and not probes):
+        return named
+    has_row_names = table.data_columns()[0] > 0 and not matches(table.peek(0), r"^\d+$").all()
+    return probes[0] if probes else 0 if has_row_names else None

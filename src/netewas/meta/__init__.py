@@ -1,0 +1,1 @@
+"""Meta-analysis of cohorts that share only their summary statistics."""

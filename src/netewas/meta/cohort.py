@@ -1,0 +1,216 @@
+"""One cohort's statistics, from a result or a table: completed, and checked against each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import special
+
+from netewas.arrays import Bools, Doubles
+from netewas.audit import Audit, Origin, file_sha256, require_most_read
+from netewas.errors import InputError
+from netewas.io.cells import as_numpy, probe_names
+from netewas.io.files import is_folder
+from netewas.io.summary_statistics import ColumnNames, SummaryTable, read_summary_statistics
+from netewas.model.meta_analysis import Estimates
+from netewas.model.p_values import t_log_p, two_sided_p, z_of_log_p
+from netewas.results.loading import load
+from netewas.results.result import Result
+from netewas.results.run import StudyRecord
+from netewas.results.saving import RECORD
+from netewas.runtime.blocks import spaced_rows
+from netewas.sites.result import SiteResult
+
+# The degrees of freedom that are tried for a table that does not state them.
+DF_GRID = np.append(np.inf, np.geomspace(3, 20_000, 120))
+# A p-value agrees with the effect and its error if the two statistics differ by less than this
+# much, plus this share. That leaves room for a likelihood ratio test beside Wald's errors.
+TOLERANCE = 0.15
+# If more of the rows disagree, a whole column is wrong. Fewer are left out.
+MOST_DISAGREEING = 0.05
+# Squares of weights must stay finite.
+SMALLEST, LARGEST = 1e-60, 1e60
+
+
+@dataclass(frozen=True)
+class Cohort:
+    name: str
+    #: As the cohort writes them, and without the suffix of EPIC v2. One CpG may have several rows.
+    ids: pa.Array
+    cpgs: pa.Array
+    estimates: Estimates
+    #: The heading of each column that was read.
+    headings: dict[str, str]
+    #: The samples of each row, if they are known.
+    n: Doubles | None
+    #: Rows × neighbours: each row's correlation with those that follow it.
+    correlations: np.ndarray | None
+    #: What an annotation can be read from, if the table has positions.
+    annotation: Any
+    #: What was compared, if the cohort is a netewas result.
+    study: StudyRecord | None
+
+    @property
+    def n_samples(self) -> float:
+        known = np.empty(0) if self.n is None else self.n[:: len(self.n) // 1000 + 1]
+        return float(np.median(known[known > 0])) if (known > 0).any() else np.nan
+
+
+def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Cohort:
+    """From a result, its folder, or a table. A row that cannot be used has an infinite error."""
+    role, study = f"cohort {name}", None
+    if is_folder(source):
+        folder = Path(source).expanduser()
+        source, digest = load(folder), file_sha256(folder / RECORD)
+        audit.inputs.append(Origin(role, "saved result", folder.resolve().name, digest))
+    elif isinstance(source, Result):
+        audit.inputs.append(Origin(role, type(source).__name__))
+    if isinstance(source, Result):
+        study, source = source.terms.study, _statistics(name, source, names)
+        table = read_summary_statistics(source, role, names, Audit())
+    else:
+        table = read_summary_statistics(source, role, names, audit)
+    read = ", ".join(
+        f"{what} from {heading!r}" for what, heading in table.headings.items() if heading
+    )
+    audit.note(f"{name}: read {read}.")
+    estimates = _estimates(name, table, audit, is_checked=study is not None)
+    return Cohort(
+        name=name,
+        ids=table.ids,
+        cpgs=probe_names(table.ids),
+        estimates=estimates,
+        headings=table.headings,
+        n=table.numbers.get("n"),
+        correlations=table.correlations,
+        annotation=source if table.has_positions else None,
+        study=study,
+    )
+
+
+def _statistics(name: str, result: Result, names: ColumnNames) -> pd.DataFrame:
+    if not isinstance(result, SiteResult):
+        raise InputError(f"{name} has no tests of CpGs. Give a result of ewas or rank_genes.")
+    table = result.summary_statistics()
+    # The p-values belong to the column `effect`.
+    if "effect_beta" in names.get("effect", ()) and "effect_beta" in table:
+        return table.assign(se=table["se_beta"]).drop(columns="p_value", errors="ignore")
+    return table
+
+
+def _estimates(name: str, table: SummaryTable, audit: Audit, *, is_checked: bool) -> Estimates:
+    numbers, missing = table.numbers, np.full(len(table.ids), np.nan)
+    effect, se, p = numbers["effect"], numbers.get("se", missing).copy(), numbers.get("p", missing)
+    _require_ranges(name, table)
+    # The smallest p-value may be where rounding or underflow has stopped.
+    floor = np.min(p, initial=1, where=p > 0)
+    size = np.abs(special.ndtri(np.maximum(p, floor) / 2))
+    with np.errstate(all="ignore"):
+        if "t" in numbers:
+            se = np.abs(effect / numbers["t"])
+        t = np.abs(effect / se)
+    df = numbers.get("df", missing)
+    df = np.where(df > 0, df, _degrees_of_freedom(t, size, p > floor, numbers.get("n")))
+    if (derived := np.isnan(se) & (size > 0) & np.isfinite(effect)).any():
+        audit.note(f"{name}: {derived.sum():,} standard errors come from the effect and p.")
+        t[derived] = -special.stdtrit(
+            np.minimum(df[derived], 1e9), np.maximum(p[derived], floor) / 2
+        )
+        with np.errstate(all="ignore"):
+            se[derived] = np.abs(effect[derived]) / t[derived]
+    usable = (np.abs(effect) < LARGEST) & (se > SMALLEST) & (se < LARGEST)
+    named = as_numpy(pc.binary_length(table.ids)) > 0
+    exact = (p > floor) | ((p == floor) & (np.count_nonzero(p <= floor) == 1) & (floor > 1e-300))
+    from_t = usable & ~exact & ~derived
+    size[from_t] = _z_of_t(t[from_t], df[from_t])
+    lost = {"without an ID": ~named, "without an effect and its standard error": named & ~usable}
+    usable &= named
+    if not is_checked:
+        wrong = lost["whose p-value disagrees"] = _disagreeing(
+            effect, se, df, size, usable & ~from_t
+        )
+        _report_disagreement(name, table, wrong, usable, audit)
+        usable &= ~wrong
+    counts = {reason: rows.sum() for reason, rows in lost.items()}
+    require_most_read(name, len(usable), counts)
+    audit.count(f"rows of {name}", len(usable), counts)
+    effect = np.where(usable, effect, 0)
+    z = np.where(usable, size, 0) * np.sign(effect)
+    return Estimates(effect, np.where(usable, se, np.inf), z, df)
+
+
+def _require_ranges(name: str, table: SummaryTable) -> None:
+    for what, high, text in (("p", 1, "p-values"), ("se", np.inf, "standard errors")):
+        values = table.numbers.get(what, np.empty(0))
+        if (outside := np.flatnonzero((values < 0) | (values > high))).size:
+            raise InputError(
+                f"The column {table.headings[what]!r} of {name} does not hold {text}: "
+                f"{table.ids[outside[0]]} has {values[outside[0]]:g}. Mend it, name the right one "
+                f"with {what}_column, or set that to none."
+            )
+
+
+def _approximate_z(t: Doubles, df: Doubles) -> Doubles:
+    """Wallace's normal approximation of t, within 1% from 5 degrees of freedom on."""
+    df = np.minimum(df, 1e9)
+    with np.errstate(over="ignore"):
+        return (8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t**2 / df))
+
+
+def _z_of_t(t: Doubles, df: Doubles) -> Doubles:
+    z, small = t.copy(), np.isfinite(df)
+    z[small] = z_of_log_p(t_log_p(t[small], df[small]))
+    return z
+
+
+def _degrees_of_freedom(t: Doubles, z: Doubles, exact: Bools, n: Doubles | None) -> Doubles | float:
+    """Those that turn the table's t into its p; failing that, those of two groups of n in all."""
+    rows = np.flatnonzero(exact & np.isfinite(t) & (z > 1))
+    if not len(rows):
+        return np.inf if n is None else np.where(n > 2, n - 2, np.inf)
+    rows = rows[spaced_rows(len(rows), 1000)]
+    errors = np.abs(_approximate_z(t[rows], DF_GRID[:, None]) - z[rows])
+    return float(DF_GRID[np.argmin(np.minimum(errors, TOLERANCE).sum(axis=1))])
+
+
+def _disagreeing(effect: Doubles, se: Doubles, df: Doubles, z: Doubles, among: Bools) -> Bools:
+    """The rows whose p-value no rounding of the three numbers explains."""
+    with np.errstate(all="ignore"):
+        apart = among & (np.abs(_approximate_z(effect / se, df) - z) > TOLERANCE * (1 + z))
+    size, error, stated = np.abs(effect[apart]), se[apart], z[apart]
+    step, error_step = _rounding(effect[among]), _rounding(se[among])
+    low = _approximate_z(np.maximum(size - step, 0) / (error + error_step), df[apart])
+    high = _approximate_z((size + step) / (error - error_step), df[apart])
+    apart[apart] = np.maximum(low - stated, stated - high) > TOLERANCE * (1 + stated)
+    return apart
+
+
+def _rounding(values: Doubles) -> float:
+    """Half a unit of the last decimal, if the values have a fixed number of them, as METAL's do."""
+    scaled = values[:1000] * 10.0 ** np.arange(9)[:, None]
+    whole = (np.abs(scaled - scaled.round()) < 1e-6).all(axis=1) & scaled.round().any(axis=1)
+    return 0.5 * 10.0 ** -np.argmax(whole) if whole.any() else 0.0
+
+
+def _report_disagreement(
+    name: str, table: SummaryTable, wrong: Bools, usable: Bools, audit: Audit
+) -> None:
+    if not wrong.any():
+        return
+    row, numbers = int(np.argmax(wrong)), table.numbers
+    t = numbers["t"][row] if "t" in numbers else numbers["effect"][row] / numbers["se"][row]
+    text = (
+        f"In {wrong.sum():,} of the {usable.sum():,} rows of {name}, the p-value disagrees with the "
+        f"effect and its standard error: {table.ids[row]} has p = {numbers['p'][row]:.2g}, and "
+        f"their ratio gives {two_sided_p(t):.2g}."
+    )
+    if wrong.sum() > MOST_DISAGREEING * usable.sum():
+        raise InputError(
+            f"{text} The p-values may be adjusted or of another test, or the errors may be standard "
+            "deviations. Name the right columns, or set p_column or se_column to none."
+        )
+    audit.warn(f"{text} Those rows are left out.")

@@ -1,0 +1,109 @@
+"""The cohorts' statistics side by side, matched by the CpGs' IDs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from netewas.arrays import Doubles, Indices
+from netewas.audit import Audit, examples
+from netewas.errors import InputError
+from netewas.io.cells import as_numpy, encode, positions
+from netewas.io.positions import contig_offsets, split_position_ids
+from netewas.meta.cohort import Cohort
+from netewas.model.meta_analysis import Estimates
+from netewas.runtime.limits import require_memory
+
+# A cohort that shares less of its CpGs, or of the others', has another kind of ID or genome build.
+# Sequencing on two builds shares about 2% by chance.
+LEAST_SHARED = 0.05
+
+
+@dataclass(frozen=True)
+class Joined:
+    #: Sorted.
+    cpgs: pa.Array
+    estimates: Estimates
+    #: The samples of all cohorts; NaN where one does not state them.
+    n: Doubles
+    #: For each cohort with correlations: the CpG of each of its rows or -1, and those correlations.
+    correlations: dict[int, tuple[Indices, np.ndarray]]
+
+
+def join_cohorts(cohorts: list[Cohort], audit: Audit) -> Joined:
+    """Empties ``cohorts`` as it goes, so that their statistics are not held twice."""
+    places, cpgs = _places([cohort.cpgs for cohort in cohorts])
+    measured = np.zeros(len(cpgs), bool)
+    for cohort, own in zip(cohorts, places, strict=True):
+        measured[own[cohort.estimates.present]] = True
+    renumbered, cpgs = np.where(measured, np.cumsum(measured) - 1, -1), cpgs.filter(measured)
+    shape, names = (len(cohorts), len(cpgs)), [cohort.name for cohort in cohorts]
+    require_memory(32.0 * shape[0] * shape[1], f"Pooling {shape[0]} cohorts of {shape[1]:,} CpGs")
+    joined = Estimates(np.zeros(shape), np.empty(shape), np.zeros(shape), np.empty(shape, "f4"))
+    n, correlations, first = np.zeros(len(cpgs)), {}, [examples(one.cpgs[:2]) for one in cohorts]
+    for number in range(shape[0]):
+        cohort, own = cohorts.pop(0), renumbered[places[number]]
+        rows = _one_row_each(cohort, own, audit)
+        sites, target, given = own[rows], joined[number], cohort.estimates[rows]
+        target.se[:] = target.df[:] = np.inf
+        target.effect[sites], target.se[sites] = given.effect, given.se
+        target.z[sites], target.df[sites] = given.z, given.df
+        n[sites] += np.nan if cohort.n is None else cohort.n[rows]
+        if cohort.correlations is not None:
+            kept = np.full(len(own), -1)
+            kept[rows] = sites
+            correlations[number] = kept, cohort.correlations
+    _require_shared(names, joined, first)
+    return Joined(cpgs, joined, n, correlations)
+
+
+def _places(ids: Sequence[pa.Array]) -> tuple[list[Indices], pa.Array]:
+    """Each list's positions among all the IDs. Cohorts of one array often have the same list."""
+    same = [next(n for n, other in enumerate(ids) if other.equals(own)) for own in ids]
+    distinct = sorted(set(same))
+    encoded = pc.dictionary_encode(pa.chunked_array([ids[n] for n in distinct]))
+    ranks, cpgs = encode(encoded.chunk(0).dictionary)
+    if (split := split_position_ids(cpgs)) is not None:
+        # chr1.1000 and 1:1000 are one CpG, under the first of its names.
+        place = contig_offsets(split[0])[0] + np.nan_to_num(split[1]).astype(np.int64)
+        first = positions(pa.array(place), pa.array(place))
+        ranks = np.where(place > 0, first, np.arange(len(cpgs)))[ranks]
+    codes = [ranks.astype(np.int32)[as_numpy(chunk.indices)] for chunk in encoded.chunks]
+    return [codes[distinct.index(n)] for n in same], cpgs
+
+
+def _one_row_each(cohort: Cohort, sites: Indices, audit: Audit) -> Indices:
+    """The usable rows. Of EPIC v2's several probes of one CpG, the most precise is kept."""
+    rows, given = np.flatnonzero(cohort.estimates.present), cohort.estimates
+    repeated = np.bincount(sites[rows])[sites[rows]] > 1
+    if not repeated.any():
+        return rows
+    rows, several = rows[~repeated], rows[repeated]
+    probes = encode(cohort.ids.take(several))[0]
+    order = np.argsort(probes, kind="stable")
+    several, probes = several[order], probes[order]
+    differ = (np.diff(probes) == 0) & (np.diff(given.effect[several]) != 0)
+    if differ.any():
+        raise InputError(
+            f"{cohort.name} has several effects for {examples(cohort.ids.take(several[1:][differ]))}"
+            ", perhaps of several models, terms, cell types or studies. Keep the rows of one."
+        )
+    several = several[np.lexsort((given.se[several], sites[several]))]
+    kept = several[np.diff(sites[several], prepend=-1) != 0]
+    audit.note(f"{cohort.name}: of {len(kept):,} CpGs with several rows, the most precise is used.")
+    return np.append(rows, kept)
+
+
+def _require_shared(names: list[str], estimates: Estimates, first: list[str]) -> None:
+    present = estimates.present
+    counts = present.sum(axis=0, dtype=np.int16)
+    for number, own in enumerate(present if len(names) > 1 else ()):
+        n_shared = np.count_nonzero(own & (counts > 1))
+        if n_shared < LEAST_SHARED * min(own.sum(), np.count_nonzero(counts > own)):
+            raise InputError(
+                f"{names[number]} shares only {n_shared:,} CpGs with the other cohorts. It has "
+                f"{first[number]}, and {names[number - 1]} has {first[number - 1]}. Use one kind of "
+                "ID in all, and one genome build."
+            )

@@ -1,0 +1,180 @@
+"""From the cohorts' files to their checked and corrected statistics, and the pooled ones."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from netewas.arrays import Doubles, Indices
+from netewas.audit import Audit, QuietAudit
+from netewas.errors import InputError
+from netewas.io.cells import column_key
+from netewas.io.summary_statistics import NONE, ColumnNames
+from netewas.meta import checks, correction
+from netewas.meta.cohort import Cohort, read_cohort
+from netewas.meta.joined import Joined, join_cohorts
+from netewas.model.meta_analysis import Pool
+from netewas.model.p_values import two_sided_p
+from netewas.results.run import StudyRecord
+from netewas.runtime.blocks import row_blocks
+from netewas.runtime.parallel import count_threads, map_in_threads
+
+# Each file that is being read holds a few hundred megabytes.
+MOST_READERS = 4
+#: The findings whose every cohort's estimate is listed: at least, and at most.
+LISTED = (10, 10_000)
+
+
+@dataclass(frozen=True)
+class Consortium:
+    """Cohorts that are ready to be pooled."""
+
+    joined: Joined
+    #: The result's tables of these names.
+    cohorts: pd.DataFrame
+    agreement: pd.DataFrame
+    quantiles: pd.DataFrame
+    #: Of the cohorts that are netewas results, by name.
+    studies: dict[str, StudyRecord]
+    #: The largest of the cohorts' tables that have positions, and whose it is.
+    annotation: tuple[str, Any] | None
+    n_jobs: int | None
+
+    @cached_property
+    def overlap(self) -> Doubles | None:
+        matrix = np.zeros((len(self.cohorts),) * 2)
+        # Errors that go opposite ways would narrow the intervals, which is not relied on.
+        matrix[np.triu_indices(len(matrix), 1)] = self.agreement["error_correlation"].clip(lower=0)
+        return matrix + matrix.T if matrix.any() else None
+
+    def pool(self, sites: slice | Indices) -> Pool:
+        return Pool(self.joined.estimates[:, sites], self.overlap)
+
+    def site_columns(self) -> dict[str, Any]:
+        """The pooled statistics of every CpG."""
+        blocks = row_blocks(len(self.joined.cpgs), 4 * len(self.cohorts))
+        parts = map_in_threads(lambda sites: _columns(self.pool(sites)), blocks, self.n_jobs)
+        return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+    def influence(self, sites: Indices) -> pd.DataFrame:
+        """For each of these CpGs, the cohort without which its p-value is largest, and that."""
+
+        def weakest(rows: slice) -> pd.DataFrame:
+            pool = self.pool(sites[rows])
+            along = np.nan_to_num(pool.without_each()[2] * np.sign(pool.z)).clip(0)
+            along[~pool.estimates.present] = np.inf
+            names = self.cohorts["cohort"].array[along.argmin(axis=0)]
+            p = two_sided_p(along.min(axis=0))
+            return pd.DataFrame({"leading_cohort": names, "p_value_without_it": p}, sites[rows])
+
+        blocks = row_blocks(len(sites), 4 * len(self.cohorts)) or [slice(0)]
+        return pd.concat(map_in_threads(weakest, blocks, self.n_jobs))
+
+    def estimate_table(self, sites: Indices) -> pd.DataFrame:
+        """A row for each of these CpGs and each cohort that has it."""
+        pool = self.pool(sites)
+        own, (effect, se, z) = pool.estimates, pool.without_each()
+        site, cohort = np.nonzero(own.present.T)
+        columns = {
+            "effect": own.effect,
+            "se": own.se,
+            "p_value": two_sided_p(own.z),
+            "weight": pool.weights / pool.total,
+            "effect_without": effect,
+            "se_without": se,
+            "p_value_without": two_sided_p(z),
+        }
+        return pd.DataFrame(
+            {
+                "cpg": self.joined.cpgs.take(sites[site]).to_pandas(),
+                "cohort": self.cohorts["cohort"].array[cohort],
+                **{name: values[cohort, site] for name, values in columns.items()},
+            }
+        )
+
+
+def _columns(pool: Pool) -> dict[str, Any]:
+    own, (effect_random, se_random) = pool.estimates, pool.random_effects()
+    codes = np.where(own.present, 1 + (own.effect >= 0) + (own.effect > 0).view(np.int8), 0)
+    signs = np.frombuffer(b"?-0+", "S1")[codes]
+    return {
+        "effect": pool.effect,
+        "se": pool.se,
+        "z": pool.z,
+        "p_value": pool.p_value,
+        "n_cohorts": pool.n_cohorts,
+        "directions": np.ascontiguousarray(signs.T).view(f"S{len(signs)}")[:, 0],
+        "cochran_q": pool.cochran_q,
+        "i_squared": pool.i_squared,
+        "heterogeneity_p_value": pool.heterogeneity_p_value,
+        "tau_squared": pool.tau_squared,
+        "effect_random": effect_random,
+        "se_random": se_random,
+    }
+
+
+def gather(
+    sources: Mapping[str, Any],
+    columns: ColumnNames,
+    reverse: Collection[str] | None,
+    correct: bool,
+    audit: Audit,
+    n_jobs: int | None,
+) -> Consortium:
+    """Read, join, check and correct the cohorts."""
+    names = list(sources)
+
+    def read(name: str) -> tuple[Cohort, Audit]:
+        cohort = read_cohort(name, sources[name], columns, own := QuietAudit())
+        checks.require_whole(name, cohort.estimates.z[cohort.estimates.present])
+        return cohort, own
+
+    cohorts = []
+    for cohort, own in map_in_threads(read, names, min(count_threads(n_jobs), MOST_READERS)):
+        audit.replay(own)
+        cohorts.append(cohort)
+    _require_named_columns(columns, cohorts)
+    studies = {one.name: one.study for one in cohorts if one.study is not None}
+    checks.require_one_trait(studies, is_reversal_stated=reverse is not None)
+    placed = sorted((c for c in cohorts if c.annotation is not None), key=lambda c: -len(c.ids))
+    annotation = (placed[0].name, placed[0].annotation) if placed else None
+    sizes = np.array([cohort.n_samples for cohort in cohorts])
+    placed.clear()
+    joined = join_cohorts(cohorts, audit)
+
+    estimates, step = joined.estimates, len(joined.cpgs) // checks.N_COMPARED + 1
+    for number in map(names.index, reverse or ()):
+        estimates.effect[number] *= -1
+        estimates.z[number] *= -1
+    described = map_in_threads(
+        lambda number: correction.describe(names[number], estimates[number]),
+        range(len(names)),
+        n_jobs,
+    )
+    table = pd.DataFrame([row for row, _ in described])
+    table.insert(0, "cohort", names)
+    table.insert(1, "n", sizes)
+    sample = estimates[:, ::step]
+    agreement = checks.compare_pairs(names, sample, table["inflation"].to_numpy())
+    checks.require_one_scale(names, estimates, sizes, step, audit)
+    checks.check_directions(names, estimates, audit, refuse=reverse is None)
+    checks.warn_of_noise(table, agreement, audit)
+    bias, spread = np.zeros(len(names)), np.ones(len(names))
+    if correct:
+        bias, spread = correction.clear_corrections(table, sample)
+    for number in range(len(names)):
+        correction.correct(estimates[number], bias[number], spread[number])
+    table = table.assign(bias_corrected=bias != 0, inflation_corrected=spread != 1)
+    quantiles = pd.concat([points for _, points in described], ignore_index=True)
+    return Consortium(joined, table, agreement, quantiles, studies, annotation, n_jobs)
+
+
+def _require_named_columns(columns: ColumnNames, cohorts: list[Cohort]) -> None:
+    """A table without a named column falls back on the usual names, which must not hide a typo."""
+    for what, names in columns.items():
+        read = {column_key(one.headings.get(what, "")) for one in cohorts} | {NONE}
+        if unused := [name for name in names if column_key(name) not in read]:
+            raise InputError(f"No cohort has the column {unused[0]!r}. Check {what}_column.")

@@ -1,0 +1,161 @@
+"""The sections of a meta-analysis's report."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+import netewas as ne
+from netewas.genes.columns import gene_columns, pathway_columns
+from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
+from netewas.report.wording import at_rate, counted, listed
+from netewas.sites import sentences
+from netewas.sites.columns import region_columns, site_columns
+from netewas.sites.report import SiteSections
+
+COHORTS_IN_QQ, N_FORESTS = 5, 4
+POOLED: Columns = {
+    "n_cohorts": ("Cohorts", "The cohorts that have the CpG."),
+    "directions": (
+        "Directions",
+        "The sign in each cohort, in their order; ? where it lacks the CpG.",
+    ),
+    "i_squared": ("I²", "The share of the variation between cohorts that chance does not explain."),
+    "heterogeneity_p_value": ("Heterogeneity p", "Of Cochran's Q: that all have one effect."),
+    "effect_random": (
+        "Random effects",
+        "The mean effect, if the true ones differ between cohorts.",
+    ),
+    "se_random": ("Its SE", "The standard error of that mean."),
+    "leading_cohort": ("Leading cohort", "The cohort without which a finding is weakest."),
+    "p_value_without_it": ("p without it", "The pooled p-value of the other cohorts."),
+}
+COHORTS: Columns = {
+    "cohort": ("Cohort", "In the order of the directions."),
+    "n": ("Samples", "The median over the cohort's CpGs."),
+    "n_cpgs": ("CpGs", "Those that were pooled."),
+    "median_se": ("Median SE", "Before any correction."),
+    "lambda": (
+        "λ",
+        "The median chi-squared statistic over its expectation. True effects raise it.",
+    ),
+    "bias": ("Bias", "The mean of the null statistics, which should be 0."),
+    "inflation": ("Inflation", "The standard deviation of the null statistics, which should be 1."),
+    "bias_corrected": ("Bias corrected", "Whether the bias was clear, and was taken out."),
+    "inflation_corrected": ("Inflation corrected", "The same for the inflation."),
+}
+
+
+class MetaSections(SiteSections):
+    template = "meta/templates/methods.html"
+    key_columns = "rank cpg genes effect se q_value directions i_squared"
+
+    def title(self) -> str:
+        return f"DNA methylation and {self.record.study.status} in {self.record.study.comparison}"
+
+    def analysis(self) -> str:
+        return "Meta-analysis"
+
+    def comparison(self) -> str:
+        n = self.record.study.n_samples
+        return listed(self.result.cohorts["cohort"]) + (f", with {n:,} samples" if n else "")
+
+    def overview(self) -> dict[str, str]:
+        return {
+            "Cohorts": self.comparison(),
+            "Data": f"Summary statistics of {counted(len(self.result.sites), 'CpG')}",
+            "Analysis": f"{self.analysis()}, by netewas {self.record.versions.netewas}",
+        }
+
+    def findings(self) -> list[Finding]:
+        result, terms = self.result, self.result.terms
+        called = result.called(result.sites)
+        text = (
+            f"In {len(called):,} of {counted(len(result.sites), 'CpG')}, methylation is associated "
+            f"with {self.record.study.status} {at_rate(self.record.settings.fdr)}"
+        )
+        main = Finding(text + self.directions(called), self.leaders(called.head(N_MAIN_LEADERS)))
+        found = [main, *self.region_findings()]
+        for noun in ("gene", "pathway"):
+            if (table := result.tables.get(f"{noun}s")) is not None:
+                called = result.called(table)
+                leaders = [
+                    (
+                        row[noun],
+                        sentences.effect(row, terms)
+                        if "se" in row
+                        else f"q = {row['q_value']:.2g}",
+                    )
+                    for row in called.head(N_OTHER_LEADERS).to_dict("records")
+                ]
+                text = f"{len(called):,} of {counted(len(table), noun)} passed."
+                found.append(Finding(text, leaders))
+        return found
+
+    def checks(self) -> list[str]:
+        found, cohorts = self.record.findings, self.result.cohorts
+        said = [sentences.inflation(found)]
+        if found.heterogeneous_share is not None:
+            said.append(
+                f"The cohorts' effects differ at p < 0.05 in {found.heterogeneous_share:.1%} of the "
+                "CpGs, against 5% by chance."
+            )
+        for what in ("bias", "inflation"):
+            rows = cohorts[cohorts[f"{what}_corrected"]]
+            if names := list(map("{} ({:.2f})".format, rows["cohort"], rows[what])):
+                said.append(f"The statistics were corrected for {what} in {listed(names)}.")
+        if self.result.dmrs is not None and not found.n_cohorts_with_correlations:
+            said.append(
+                "No cohort gave the correlations of nearby CpGs. Regions were tested as if those "
+                "were 1, which misses regions of weak effects."
+            )
+        if self.result.edges is not None:
+            said.append("The network does not change the genes' order, which would need samples.")
+        return said
+
+    def notes(self) -> list[str]:
+        return self.record.audit.notes
+
+    def tables(self) -> dict[str, tuple[str, Columns]]:
+        own = {"n": ("Samples", "Those of all cohorts that have the CpG.")}
+        return {
+            "sites": ("CpGs", site_columns(self.record) | POOLED | own),
+            "dmrs": ("Regions", region_columns(self.record)),
+            "genes": ("Genes", gene_columns(self.record)),
+            "pathways": ("Pathways", pathway_columns(self.record)),
+            "cohorts": ("Cohorts", COHORTS),
+        }
+
+    def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = super().shown(name, rows)
+        if "locus" in rows:
+            rows["locus"] = rows["locus"].mask(rows["locus"] == rows["gene"])
+        if "n" in rows:
+            rows["n"] = rows["n"].round().astype("Int64")
+        return rows.drop(columns=["z", "cochran_q", "tau_squared", "support"], errors="ignore")
+
+    def figures(self) -> Iterator[Plan]:
+        yield from self.genome_figures()
+        if len(self.result.cohorts) > 1:
+            for cpg in self.result.called(self.result.sites)["cpg"].head(N_FORESTS):
+                caption = "Effects with 95% confidence intervals. A square's area shows the weight."
+                yield Plan(cpg, caption, partial(ne.plot.forest, self.result, cpg))
+        yield from self.region_figures()
+
+    def check_figures(self) -> Iterator[Plan]:
+        result, names = self.result, list(self.result.cohorts["cohort"])
+        yield self.qq_figure("sites", "pooled CpGs")
+        for start in range(0, len(names), COHORTS_IN_QQ):
+            draw = partial(ne.plot.cohort_qq, result, names[start : start + COHORTS_IN_QQ])
+            yield Plan("QQ plots of the cohorts", "Before any correction.", draw)
+        if len(names) > 1:
+            yield Plan(
+                "Precision against size",
+                "A cohort far from the line has another scale, or more or less noise.",
+                partial(ne.plot.precision_by_size, result),
+            )
+            yield Plan(
+                "The cohorts' agreement",
+                "True effects make the correlations positive, and so do shared samples.",
+                partial(ne.plot.cohort_agreement, result),
+            )

@@ -1,0 +1,90 @@
+"""Figures of several cohorts: their effects, p-values, precision and agreement."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from netewas.errors import InputError
+from netewas.plot import style
+from netewas.results.effects import wald_interval
+from netewas.results.result import Result
+
+
+def forest(result: Result, cpg: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Each cohort's effect at one CpG, by default the best, above the pooled effects."""
+    listed, sites = style.table_of(result, "estimates"), result.tables["sites"]
+    cpg = sites["cpg"].iloc[0] if cpg is None else cpg
+    if (rows := listed[listed["cpg"] == cpg]).empty:
+        raise InputError(f"{cpg!r} is not among the CpGs of the table 'estimates'.")
+    pooled = sites[sites["cpg"] == cpg].iloc[0]
+    effect = np.append(rows["effect"], [pooled["effect"], pooled["effect_random"]])
+    se = np.append(rows["se"], [pooled["se"], pooled["se_random"]])
+    y, colour = -np.arange(len(effect)), style.UP if pooled["effect"] > 0 else style.DOWN
+
+    ax = style.axes(ax)
+    ax.axvline(0, color=style.GREY, linewidth=0.8)
+    ax.axvline(pooled["effect"], color=colour, linewidth=0.6, linestyle=":")
+    ax.hlines(y, *wald_interval(effect, se), [style.INK] * len(rows) + [colour] * 2, linewidth=1)
+    ax.scatter(effect[:-2], y[:-2], 8 + 120 * rows["weight"], style.INK, "s", linewidths=0)
+    ax.scatter(effect[-2:], y[-2:], 40, colour, "D", linewidths=0)
+    labels = [*map(style.plain, rows["cohort"]), "Fixed effect", "Random effects"]
+    ax.set_yticks(y, labels, fontsize=min(style.SMALL, 220 / len(y)))
+    logarithm = ", as its logarithm" * result.terms.is_ratio
+    ax.set(xlabel=style.axis_label(result.terms.definition + logarithm), ylim=(y[-1] - 0.7, 0.7))
+    ax.locator_params("x", nbins=5)
+    return ax
+
+
+def cohort_qq(
+    result: Result, cohorts: Sequence[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """The p-values of some cohorts, by default all, before any correction, with each one's λ."""
+    points, table = style.table_of(result, "quantiles"), result.tables["cohorts"]
+    chosen = table if cohorts is None else table[table["cohort"].isin(cohorts)]
+    ax, lines = style.axes(ax), {}
+    for place, (name, value) in enumerate(zip(chosen["cohort"], chosen["lambda"], strict=True)):
+        x, y = -np.log10(
+            points.loc[points["cohort"] == name, ["expected_p_value", "p_value"]].T.values
+        )
+        (lines[f"{name}, λ = {value:.2f}"],) = ax.plot(
+            x, y, ms=2.5, lw=0, **style.class_look(place)
+        )
+    ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)
+    ax.set(xlabel="Expected -log₁₀ p", ylabel="Observed -log₁₀ p")
+    style.legend(ax, lines, markerscale=2)
+    return ax
+
+
+def precision_by_size(result: Result, *, ax: Axes | None = None) -> Axes:
+    """Each cohort's precision against the root of its size. Cohorts on one scale lie on a line."""
+    table = style.table_of(result, "cohorts", "n").dropna(subset="n")
+    x, y = np.sqrt(table["n"]), 1 / table["median_se"]
+    ax = style.axes(ax)
+    ax.axline((0, 0), slope=(y / x).median(), color=style.GREY, linewidth=0.8)
+    ax.plot(x, y, "o", color=style.INK, ms=4)
+    for name, *place in zip(table["cohort"], x, y, strict=True):
+        ax.annotate(
+            style.plain(name, 14), tuple(place), (4, -8), textcoords="offset points", size=7
+        )
+    ax.set(xlim=(0, 1.2 * x.max()), ylim=(0, 1.1 * y.max()))
+    ax.set(xlabel="Square root of the number of samples", ylabel="1 / median standard error")
+    return ax
+
+
+def cohort_agreement(result: Result, *, ax: Axes | None = None) -> Axes:
+    """The correlation of each two cohorts' statistics over all CpGs."""
+    pairs = style.table_of(result, "agreement", "correlation")["correlation"]
+    names = [style.plain(name, 14) for name in result.tables["cohorts"]["cohort"]]
+    matrix = np.full((len(names),) * 2, np.nan)
+    matrix[np.triu_indices(len(names), 1)] = pairs
+    ax, reach, size = (
+        style.axes(ax),
+        max(pairs.abs().max(), 0.2),
+        min(style.SMALL, 180 / len(names)),
+    )
+    image = ax.imshow(matrix.T[1:, :-1], "RdBu_r", vmin=-reach, vmax=reach, interpolation="none")
+    ax.set_xticks(range(len(names) - 1), names[:-1], rotation=90, fontsize=size)
+    ax.set_yticks(range(len(names) - 1), names[1:], fontsize=size)
+    ax.figure.colorbar(image, ax=ax, label="Correlation of z", shrink=0.8)
+    return ax
