@@ -187,3 +187,39 @@ def test_the_command_runs_several_models(run, monkeypatch):
 def test_what_cannot_work_is_refused_before_the_matrix_is_read(run, options, message):
     with pytest.raises(ne.InputError, match=message):
         run(options, matrix="not a matrix")
+
+
+def test_the_saved_estimates_reproduce_the_fit_and_stay_out_of_the_report(drawn, tmp_path):
+    import statsmodels.api as sm
+
+    rng, matrix = np.random.default_rng(0), drawn.matrix
+    matrix["S007"] += rng.normal(0, 2, len(matrix))
+    samples = drawn.samples.assign(T=rng.uniform(0.1, 0.3, 120), B=rng.uniform(0.1, 0.3, 120))
+    result = ne.ewas(ne.Study(matrix, samples, trait="bmi", cell_fractions=["T", "B"]))
+    table = pd.read_table(result.save(tmp_path) / "sample_estimates.tsv", index_col="sample")
+    assert list(table) == ["weight", "fraction_T", "fraction_B", "factor_1"]
+    assert table.index[table["weight"] < 1].tolist() == ["S007"]
+    columns = sm.add_constant(table.drop(columns="weight").join(samples["bmi"]))
+    for row in result.sites.head(3).itertuples():
+        fit = sm.WLS(matrix.loc[row.cpg], columns, table["weight"], missing="drop").fit()
+        assert row.effect == pytest.approx(fit.params["bmi"], rel=1e-3)
+    assert "S008" not in (tmp_path / "report.html").read_text()
+    assert ne.load(tmp_path) == result
+
+
+def test_the_hazard_ratio_per_sd_is_that_of_the_standardized_cpg(drawn):
+    from statsmodels.duration.hazard_regression import PHReg
+
+    rng, values = np.random.default_rng(1), drawn.matrix.iloc[50]
+    scores = (values - values.mean()) / values.std()
+    days = rng.exponential(np.exp(-0.6 * scores.fillna(0)))
+    samples = drawn.samples.assign(days=days, event=rng.random(120) < 0.7)
+    study = ne.Study(drawn.beta, samples, status="event", case=True, time="days")
+    row = ne.ewas(study, n_factors=0).sites.set_index("cpg").loc[values.name]
+    fit = PHReg(days, scores.to_frame(), samples["event"], ties="efron", missing="drop").fit()
+    ours = row[[f"hazard_ratio_per_sd{end}" for end in ("", "_low", "_high")]].astype(float)
+    ratio, low, high = np.log(ours)
+    assert ratio == pytest.approx(fit.params[0], rel=1e-3) == (low + high) / 2
+    # The interval agrees with the p-value, so it may be a little wider than Wald's.
+    assert high - low == pytest.approx(2 * 1.96 * row["se"] * values.std(), rel=1e-3)
+    assert 1 <= (high - low) / np.ptp(fit.conf_int()) < 1.1
