@@ -35,6 +35,8 @@ cython_args = [
 
 kernels = [
   '_components',
+  '_count_lines',
+  '_counts',
   '_cox',
   '_design',
   '_evidence',

@@ -150,9 +150,8 @@ SAMPLES = options(
         "--methylation",
         "series",
         "Methylation matrix of CpGs and samples, a folder with a file for each sample, or a GEO "
-        "accession.",
+        "accession. Optional if the sample table has a column of sequencing files.",
         folder=True,
-        required=True,
     ),
     named(
         "--samples",
@@ -251,6 +250,13 @@ READING_STUDY = options(
         "Drop features that are missing in a larger share of any class.  "
         "[default: 0.2; up to 0.5 if most features have many gaps]",
         SHARE,
+    ),
+    file("--depth", "Matrix of read depths; --methylation then holds the methylated reads."),
+    count("--min-depth", "Treat values from fewer reads as missing.  [default: 1]", 1),
+    count(
+        "--max-depth",
+        "Treat values from more reads as missing.  [default: 10 times the sample's ninth decile]",
+        1,
     ),
     number(
         "--detection-p",

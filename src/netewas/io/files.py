@@ -95,8 +95,9 @@ class File:
         self.suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
         self.raw = stack.enter_context(path.open("rb"))
         self.size = path.stat().st_size
-        kind = "a matrix" if role in ("methylation", "expression") else "a table"
+        kind = "a matrix" if role in ("methylation", "expression", "depth") else "a table"
         self._size_limit = f"unpacked bytes of {kind}"
+        self.line_limit = "lines"
         self.audit, self._stack = audit, stack
 
     def share_read(self) -> float:
@@ -144,7 +145,7 @@ class File:
             bar.update(self.raw.tell() - bar.n)
             yield Block(line, block if block.endswith("\n") else block + "\n")
             line += block.count("\n")
-            require_within(line - 1, "lines", self.name)
+            require_within(line - 1, self.line_limit, self.name)
 
     def _check_characters(self, block: Block) -> None:
         def place(character: str) -> str:

@@ -1,10 +1,11 @@
 """Which regression a design calls for."""
 
 from netewas.arrays import Floats
+from netewas.model.counts import CountModel
 from netewas.model.cox import CoxModel
 from netewas.model.design import Design
 from netewas.model.linear import LinearModel
-from netewas.model.measurements import Readable
+from netewas.model.measurements import Readable, has_depth
 from netewas.model.mixed import MixedModel
 from netewas.model.regression import Regression
 
@@ -16,6 +17,8 @@ def choose_model(
     kind: type[Regression] = LinearModel
     if design.trait.likelihood == "Cox":
         kind = CoxModel
+    elif has_depth(matrix):
+        kind = CountModel
     elif design.has_repeats and not design.is_paired:
         kind = MixedModel
     return kind.estimate(design, matrix, winsorize=winsorize)

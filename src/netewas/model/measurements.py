@@ -5,8 +5,9 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from netewas.arrays import Bools, Doubles, Floats, Indices, Missing
+from netewas.arrays import Bools, Doubles, Floats, Indices, Missing, Singles
 from netewas.runtime.blocks import spaced_rows
+from netewas.runtime.memory import gather, release
 
 #: This many evenly spaced features show what is typical of a matrix. They give a variance prior's
 #: degrees of freedom to about 5%, and more gave hidden factors no more power.
@@ -22,6 +23,8 @@ class Measurements:
     missing: Missing = None
     #: For each row, a number that its variance may follow, such as the size of a gene.
     variance_covariate: Doubles | None = None
+    #: Where the values are proportions of reads: the reads behind each, and 0 in a missing cell.
+    depth: Singles | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -37,12 +40,14 @@ class Measurements:
             self.values[rows],
             None if missing is None else missing[rows],
             None if covariate is None else covariate[rows],
+            None if self.depth is None else self.depth[rows],
         )
 
     def of_samples(self, samples: Indices) -> Self:
         missing = np.packbits(self.gaps.take(samples, axis=1), axis=1) if self.has_gaps else None
         values = np.asarray(self.values).take(samples, axis=1)
-        return type(self)(values, missing, self.variance_covariate)
+        depth = None if self.depth is None else self.depth.take(samples, axis=1)
+        return type(self)(values, missing, self.variance_covariate, depth)
 
     @property
     def has_gaps(self) -> bool:
@@ -59,6 +64,30 @@ class Measurements:
     def gap_bytes(self) -> Missing:
         """`gaps` as the kernels read them; None if there are none."""
         return self.gaps.view(np.uint8) if self.has_gaps else None
+
+
+@dataclass(frozen=True, eq=False)
+class ReadCounts:
+    """Sites × 2 × samples of methylated reads and depth, which are read as proportions."""
+
+    storage: np.ndarray
+    missing: Missing
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.storage.shape[::2]
+
+    def read(self, rows: slice | Indices) -> Measurements:
+        counts = gather(self.storage, rows)
+        values, depth = counts[:, 0].astype(np.float32), counts[:, 1].astype(np.float32)
+        release(self.storage)
+        values /= np.maximum(depth, 1)
+        if self.missing is None:
+            return Measurements(values, depth=depth)
+        gaps = (depth == 0).astype(np.float32)
+        n_measured = np.maximum(gaps.shape[1] - np.einsum("ij->i", gaps), 1)
+        values += gaps * (np.einsum("ij->i", values) / n_measured)[:, None]
+        return Measurements(values, self.missing[rows], depth=depth)
 
 
 class Readable(Protocol):
@@ -80,3 +109,7 @@ def as_readable(matrix: Readable | Floats) -> Readable:
 
 def typical_rows(matrix: Readable | Floats, most: int = N_TYPICAL_FEATURES) -> Measurements:
     return as_readable(matrix).read(spaced_rows(matrix.shape[0], most))
+
+
+def has_depth(matrix: Readable | Floats) -> bool:
+    return as_readable(matrix).read(slice(0, 1)).depth is not None

@@ -6,6 +6,7 @@ needs, such as a network, raises `netewas.InputError` before it draws anything.
 
 from netewas.plot.cohorts import cohort_agreement, cohort_qq, forest, precision_by_size
 from netewas.plot.curves import fitted_curve
+from netewas.plot.depth import depth_by_class
 from netewas.plot.diagnostics import overlap, qq, rank_changes, score_by_degree, score_by_size
 from netewas.plot.factors import cell_fractions, hidden_factors
 from netewas.plot.genome import manhattan, region, volcano
@@ -21,6 +22,7 @@ __all__ = [
     "cohort_qq",
     "compare_models",
     "cpg_by_trait",
+    "depth_by_class",
     "fitted_curve",
     "forest",
     "gene_cpgs",

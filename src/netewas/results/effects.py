@@ -11,9 +11,12 @@ from netewas.model.other_traits import Groups, Number, Survival
 from netewas.model.term import Term
 from netewas.model.trait import TwoClasses
 from netewas.results.run import RunRecord, StudyRecord
+from netewas.study.scales import OF_READS
 
 SCALE_NAMES = {"beta": "beta value", "percent": "%", "counts": "counts", "as-given": "as given"}
+SCALE_NAMES |= dict.fromkeys(OF_READS, "proportion of reads") | {"percent of reads": "%"}
 _MODELLED = {"beta": "M values", "percent": "M values", "counts": "log₂ counts"}
+_MODELLED |= dict.fromkeys(OF_READS, "proportions") | {"percent of reads": "percentages"}
 
 
 @dataclass(frozen=True)

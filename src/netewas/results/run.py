@@ -44,6 +44,8 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     methylation_scale: str
     #: Whether methylation is modelled as M values, converted or as given.
     m_values: bool | None = None
+    #: For read counts: each class's mean depth at the tested CpGs.
+    mean_depth: dict[str, float] | None = None
     genome_build: str | None = None
     expression_scale: str | None
     depth_corrected: bool | None = None
@@ -59,8 +61,13 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
         if fractions is not None:
             classes = study.trait.classes.items()
             by_class = {name: fractions[members].mean().to_dict() for name, members in classes}
+        depths = None
+        if study.methylation.has_depth:
+            depth, classes = study.methylation.typical_depth, study.trait.classes.items()
+            depths = {name: round(float(depth[:, own].mean()), 1) for name, own in classes}
         return cls(
             **study.trait.record(),
+            mean_depth=depths,
             kind=study.trait.kind,
             formula=study.formula,
             term=study.term,

@@ -103,6 +103,9 @@ class StudySections(Sections):
                 f"Some arrays are so alike that they are of one person, so the {study.n_samples:,} "
                 f"samples count as {study.n_subjects:,} subjects. The warnings name them."
             )
+        if study.mean_depth:
+            depths = listed([f"{depth:g} in {name}" for name, depth in study.mean_depth.items()])
+            sentences.append(f"The mean depth is {depths}. The tests allow for a difference.")
         for name, fractions in (study.cell_fractions or {}).items():
             shares = ", ".join(f"{cell} {share:.0%}" for cell, share in fractions.items())
             sentences.append(f"Mean cell fractions in {name}: {shares}.")
@@ -145,6 +148,12 @@ class StudySections(Sections):
         result = self.result
         if result.study is None:
             return
+        if result.study.methylation.has_depth:
+            yield Plan(
+                "Depth by class",
+                "Each sample's median number of reads at the tested CpGs, with its quartiles.",
+                partial(ne.plot.depth_by_class, result),
+            )
         has_factors = result.factor_scores is not None and result.factor_scores.size > 0
         has_fractions = result.study.cell_fractions is not None
         if has_factors or has_fractions:

@@ -16,6 +16,11 @@ LIMITS = {
     "samples": 100_000,
     "cohorts": 500,
     "lines": 100_000_000,
+    # A report of all the human genome's cytosines has 1.2 billion lines; 56 million are of CpGs.
+    "lines of read counts": 4_000_000_000,
+    "cytosines": 200_000_000,
+    "contigs": 2_000_000,
+    "contexts and modifications": 1000,
     "edges": 50_000_000,
     "bytes in a line": 64 << 20,
     "unpacked bytes of a workbook": 500 << 20,

@@ -46,10 +46,50 @@ def take_rows(source: Floats, rows: Indices) -> Singles:
 
 def is_mapped(values: np.ndarray) -> bool:
     """Whether an array is a view of a file."""
+    return _mapping(values) is not None
+
+
+def _mapping(values: np.ndarray) -> mmap.mmap | None:
     base: object = values
     while isinstance(base, np.ndarray):
         base = base.base
-    return isinstance(base, mmap.mmap)
+    return base if isinstance(base, mmap.mmap) else None
+
+
+def storage_for(shape: tuple[int, ...], dtype: DTypeLike, on_disk: bool = False) -> np.ndarray:
+    """An empty array, which is in a temporary file if that is asked for or it is large."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if not size or not (on_disk or size >= LEAST_MAPPED_BYTES):
+        return np.empty(shape, dtype)
+    words = allocate((-(-size // 4), 1), "the values", on_disk=True)
+    return words.ravel().view(np.uint8)[:size].view(dtype).reshape(shape)
+
+
+def spill(values: np.ndarray) -> np.ndarray:
+    """A copy in a temporary file."""
+    stored = storage_for(values.shape, values.dtype, on_disk=True)
+    stored[...] = values
+    release(stored)
+    return stored
+
+
+def release(*arrays: np.ndarray) -> None:
+    """Let go of the memory that arrays of `storage_for` take. Their files keep the values."""
+    for mapping in filter(None, map(_mapping, arrays)):
+        if hasattr(mmap, "MADV_DONTNEED"):  # Windows trims a process's pages by itself
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def gather(source: np.ndarray, rows: slice | Indices) -> np.ndarray:
+    """Rows of a `storage_for` array. Reading one maps its neighbours, so few are read at once."""
+    if isinstance(rows, slice) or not is_mapped(source) or not len(rows):
+        return source[rows]
+    if np.ptp(rows) * source.strides[0] < LEAST_MAPPED_BYTES // 4:
+        return source.take(rows, axis=0)
+    half = len(rows) // 2
+    first = gather(source, rows[:half])
+    release(source)
+    return np.concatenate([first, gather(source, rows[half:])])
 
 
 def allocate(shape: tuple[int, int], name: str, on_disk: bool) -> np.ndarray:

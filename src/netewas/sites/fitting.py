@@ -17,7 +17,7 @@ from netewas.results.effects import wald_interval
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
 from netewas.study.assay import Assay, OnInputScale
-from netewas.study.scales import FULL_METHYLATION
+from netewas.study.scales import FULL_METHYLATION, OF_READS
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ class AssayFit:
 
     @classmethod
     def estimate(cls, assay: Assay, design: Design, n_jobs: int | None) -> Self:
-        return cls.from_model(choose_model(design, assay), assay, n_jobs)
+        model = choose_model(design, assay, winsorize=assay.scale not in OF_READS)
+        return cls.from_model(model, assay, n_jobs)
 
     @classmethod
     def from_model(cls, model: Regression, assay: Assay, n_jobs: int | None) -> Self:
@@ -63,7 +64,7 @@ class AssayFit:
     @cached_property
     def on_input_scale(self) -> Fit:
         """The same model, fitted to the values as they were given, such as beta values."""
-        if self.assay.scale == "as-given":
+        if self.assay.scale == "as-given" or self.assay.scale in OF_READS:
             return self.fit
         given = OnInputScale(self.assay)
         return (
@@ -76,7 +77,7 @@ class AssayFit:
         columns = {"effect": self.associations.effect, "se": self.associations.se}
         if self.design.trait.likelihood == "Cox":
             columns |= self._hazard_ratios()
-        elif full := FULL_METHYLATION.get(self.assay.scale):
+        elif full := (FULL_METHYLATION | OF_READS).get(self.assay.scale):
             effect, se = self.on_input_scale.estimate(self.design.trait.hypothesis)
             columns |= {"effect_beta": effect / full, "se_beta": se / full}
         return columns | {"df": self.associations.df}

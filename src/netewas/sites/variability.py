@@ -64,7 +64,9 @@ class VariabilityFit(AssayFit):
     @classmethod
     def estimate(cls, assay: Assay, design: Design, n_jobs: int | None) -> Self:
         fit = cls.from_model(choose_model(design, assay, winsorize=False), assay, n_jobs)
-        return replace(fit, associations=fit._with_outliers(assay.stored, fit.associations))
+        return replace(
+            fit, associations=fit._with_outliers(assay.read(slice(None)), fit.associations)
+        )
 
     def test_combinations(self, rows: Floats, sizes: Indices) -> Associations:
         return self._with_outliers(Measurements(rows), super().test_combinations(rows, sizes))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from netewas.arrays import Bools, Floats, Indices, Missing
 from netewas.model.design import Design
 from netewas.model.gaps import fill_gaps
-from netewas.model.measurements import Measurements, typical_rows
+from netewas.model.measurements import Measurements, ReadCounts, typical_rows
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.memory import allocate, is_mapped
 from netewas.runtime.parallel import map_in_threads
@@ -32,11 +32,12 @@ class Assay:
     ----------
     ids : pandas.Index
         The features, sorted.
-    scale : {"beta", "percent", "counts", "as-given"}
-        The input's scale. The first two are modelled as M values, counts as log2(x + 1).
+    scale : str
+        The input's scale. "beta" and "percent" are modelled as M values, "counts" of expression
+        as log2(x + 1), and "read counts" as proportions. The others are modelled as given.
     """
 
-    stored: Measurements = field(repr=False)
+    stored: Measurements | ReadCounts = field(repr=False)
     ids: pd.Index = field(repr=False)
     scale: str
     #: Whether counts were divided by each sample's sequencing depth.
@@ -53,7 +54,16 @@ class Assay:
 
     @property
     def storage(self) -> Floats:
-        return self.stored.values
+        return self.stored.storage
+
+    @property
+    def has_depth(self) -> bool:
+        return isinstance(self.stored, ReadCounts)
+
+    @cached_property
+    def typical_depth(self) -> np.ndarray:
+        """Evenly spaced sites × samples of reads. Only an assay that `has_depth` has it."""
+        return np.asarray(typical_rows(self).depth)
 
     def read(self, rows: slice | Indices) -> Measurements:
         """Some features in the selected samples."""
@@ -97,7 +107,7 @@ class Assay:
         the assay has all of its dataset and no gap.
         """
         if self.rows is None and self.samples is None and self.imputed is None:
-            return self.stored.values
+            return self.stored.read(slice(None)).values
         values = allocate(self.shape, "the study's values", is_mapped(self.storage))
         for block in row_blocks(*self.shape):
             values[block] = self.read(block).values
@@ -128,8 +138,10 @@ class Assay:
         return bool(low < -1 and high > 0 and max(-lowest, highest) < LARGEST_M_VALUE)
 
     def as_beta(self, rows: slice | Indices) -> Measurements:
-        """Some features, taken as M values, as beta values."""
+        """Some features as beta values, from proportions of reads or else from M values."""
         block = self.read(rows)
+        if full := scales.OF_READS.get(self.scale):
+            return replace(block, values=block.values / full)
         return replace(block, values=scales.to_input_scale(block.values, "beta"))
 
     def to_input_scale(self, array: ArrayLike) -> np.ndarray:

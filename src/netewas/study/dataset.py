@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,19 +15,22 @@ from netewas.arguments import check_choice, check_number
 from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.io.annotation import read_probe_list
-from netewas.io.cells import matches
+from netewas.io.cells import labels, matches
+from netewas.io.counts.joining import CountMatrix
+from netewas.io.counts.source import read_counts
 from netewas.io.gene_positions import read_gene_positions
 from netewas.io.genome_build import genome_build_of
 from netewas.io.matrix import read_matrix
 from netewas.io.named import is_human_array, load_annotation, load_start_sites, load_symbols
 from netewas.io.resources.catalog import organism_of
 from netewas.io.samples import read_sample_map, read_samples
-from netewas.study import features, scales, sequencing
+from netewas.study import features, reads, scales, sequencing
 from netewas.study.annotation import join_annotation, locate_probes
 from netewas.study.cell_fractions import estimate_fractions, read_cell_reference
 from netewas.study.cohort import Cohort
 from netewas.study.gene_positions import join_gene_positions
 from netewas.study.joined import JoinedData
+from netewas.study.matching import sample_keys
 from netewas.study.measuring import measure
 from netewas.study.modelling import Inferred
 from netewas.study.sample_columns import as_names, find_column
@@ -60,7 +64,9 @@ class Dataset(JoinedData):
     ----------
     methylation : DataFrame, path or AnnData
         CpGs × samples, or the transpose, or a folder with a file for each sample. An accession
-        such as "GSE42861" downloads that series from GEO.
+        such as "GSE42861" downloads that series from GEO. Read counts are a folder, a pair of
+        matrices (the methylated reads, then the depth), or the name of the column of ``samples``
+        that lists the files; None finds that column. See ``docs/sequencing.md``.
     samples : DataFrame, path or None
         One row for each sample. None takes the table in a GEO series matrix or an AnnData.
     annotation : DataFrame or path, optional
@@ -95,6 +101,9 @@ class Dataset(JoinedData):
     max_missing : float, optional
         A study drops a feature that misses more than this share of any of its classes. By default
         0.2, or twice the share that the typical feature misses, up to 0.5.
+    min_depth, max_depth : int
+        Values from fewer reads, or from more, count as missing. By default every read counts,
+        and the highest depth is ten times the sample's ninth decile.
     detection_p : float
         Where a file has detection p-values, values with a larger one count as missing.
     on_disk : bool
@@ -142,7 +151,7 @@ class Dataset(JoinedData):
 
     def __init__(
         self,
-        methylation: Any,
+        methylation: Any = None,
         samples: Any = None,
         *,
         annotation: Any = None,
@@ -159,6 +168,8 @@ class Dataset(JoinedData):
         methylation_scale: str = "auto",
         expression_scale: str = "auto",
         max_missing: float | None = None,
+        min_depth: int = 1,
+        max_depth: int | None = None,
         detection_p: float = 0.01,
         on_disk: bool = False,
         required_columns: Sequence[str] = (),
@@ -168,6 +179,7 @@ class Dataset(JoinedData):
         if max_missing is not None:
             max_missing = check_number("max_missing", max_missing, 0, 1)
         detection_p = check_number("detection_p", detection_p, 0, 1)
+        limits = reads.DepthLimits(min_depth, max_depth)
         audit = self.audit = Audit()
 
         # The small inputs come first, so that a mistake in one is found before the long read.
@@ -181,13 +193,14 @@ class Dataset(JoinedData):
         loci = load_start_sites(annotation) if loci is None else loci
         self.organism = organism_of(annotation)
         reference = None if cell_reference is None else read_cell_reference(cell_reference, audit)
-        matrices = {
-            assay: read_matrix(
-                source, assay, audit, detection_p=detection_p, on_disk=on_disk, samples=table
-            )
-            for assay, source in (("methylation", methylation), ("expression", expression))
-            if source is not None or assay == "methylation"
-        }
+        names = {} if table is None else sample_keys(table)
+        counts = read_counts(methylation, samples, names, on_disk, audit)
+        read = partial(read_matrix, detection_p=detection_p, on_disk=on_disk, samples=table)
+        matrices = {"methylation": counts or read(methylation, "methylation", audit)}
+        if expression is not None:
+            matrices["expression"] = read(expression, "expression", audit)
+        if counts is None and limits != reads.DepthLimits(1, None):
+            raise InputError("min_depth and max_depth need read counts, which were not given.")
         table = matrices["methylation"].samples if table is None else table
         if table is None:
             raise InputError(f"{matrices['methylation'].name} holds no sample table. Give one.")
@@ -199,21 +212,29 @@ class Dataset(JoinedData):
         )
 
         cohort = Cohort(table, matrices, sample_id, aliases, audit)
-        probes = sequencing.with_positions(probes, cohort.matrices["methylation"].features)
-        selections = {
-            "methylation": features.select_probes(
-                cohort.matrices["methylation"], probes, excluded, keep_sex_chromosomes, audit
+        matrix, selections, located = cohort.matrices["methylation"], {}, None
+        if counts is None:
+            probes = sequencing.with_positions(probes, matrix.features)
+            selections["methylation"] = features.select_probes(
+                matrix, probes, excluded, keep_sex_chromosomes, audit
             )
-        }
         if expression is not None:
             selections["expression"] = features.select_genes(
                 cohort.matrices["expression"], symbols, audit
             )
         asked = {"methylation": methylation_scale, "expression": expression_scale}
         assays, versions = measure(cohort, selections, asked, max_missing, audit)
+        if isinstance(matrix, CountMatrix):
+            sites = reads.select_sites(matrix, probes, excluded, keep_sex_chromosomes, audit)
+            assays["methylation"], located = reads.measure_reads(
+                matrix, sites, cohort.columns["methylation"], limits, audit
+            )
+            if probes is not None:
+                probes = sequencing.with_positions(probes, labels(assays["methylation"].ids))
         self.samples = cohort.table
         self.methylation, self.expression = assays["methylation"], assays.get("expression")
         self.inferred = self._infer(versions, reference)
+        self.probes = locate_probes(probes, self.methylation.ids) if located is None else located
         self._annotate(probes, loci, symbols)
         pa.default_memory_pool().release_unused()  # Arrow would keep what the analysis needs
 
@@ -231,13 +252,12 @@ class Dataset(JoinedData):
 
     def _annotate(self, probes: pa.Table | None, loci: Any, symbols: pd.Series | None) -> None:
         ids, audit = self.methylation.ids, self.audit
-        self.probes = locate_probes(probes, ids)
         self.annotation = self.gene_positions = None
         if probes is not None and matches(probes["gene"].unique(), ".").any():
             self.annotation = join_annotation(probes, ids, self.probes, symbols, audit)
         if loci is not None:
             self.gene_positions = join_gene_positions(loci, symbols, self.annotation, audit)
-            if self.annotation is None and probes is not None:
+            if self.annotation is None and self.probes["pos"].notna().any():
                 probes = sequencing.genes_by_position(ids, self.probes, self.gene_positions, audit)
                 self.annotation = join_annotation(probes, ids, self.probes, None, audit)
 

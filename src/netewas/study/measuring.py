@@ -35,7 +35,7 @@ def measure(
 ) -> tuple[dict[str, Assay], Indices]:
     """Drop the samples that failed in any matrix. Return the assays, and each array's version."""
     values, scale, corrected, samples = {}, {}, {}, cohort.table
-    usable = np.ones(len(samples), bool)
+    usable, versions = np.ones(len(samples), bool), np.zeros(len(samples), np.intp)
     for assay, selection in selections.items():
         matrix = cohort.matrices[assay]
         array = values[assay] = matrix.arrange(selection.rows, cohort.columns[assay])

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.model.algebra import orthonormal_basis, principal_axes
-from netewas.model.measurements import Readable, typical_rows
+from netewas.model.measurements import Readable, has_depth, typical_rows
 from netewas.model.trait import Trait
 from netewas.runtime.blocks import row_blocks, spaced_rows
 
@@ -40,7 +40,8 @@ def relative_distances(matrix: Readable, trait: Trait) -> Doubles:
     samples, as the tumours of a subtype do, is no fault of its array, and does not count.
     """
     relative = np.ones(matrix.shape[1])
-    if matrix.shape[0] < MIN_FEATURES_FOR_QUALITY:
+    # A shallow sample of reads lies far from the others, and its depth weighs it already.
+    if matrix.shape[0] < MIN_FEATURES_FOR_QUALITY or has_depth(matrix):
         return relative
     cells = typical_rows(matrix, min(N_FEATURES // 4, N_VALUES // matrix.shape[1])).values
     spreads = np.maximum(cells.std(axis=1, keepdims=True), np.finfo(np.float32).tiny)

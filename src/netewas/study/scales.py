@@ -13,6 +13,9 @@ METHYLATION_SCALES = ("auto", "beta", "percent", "as-given")
 EXPRESSION_SCALES = ("auto", "counts", "as-given")
 BETA_MARGIN = 0.001
 FULL_METHYLATION = {"beta": 1.0, "percent": 100.0}
+READ_COUNTS = "read counts"
+#: Proportions of reads are modelled as they are, because their logit's mean follows the depth.
+OF_READS = {READ_COUNTS: 1.0, "proportion of reads": 1.0, "percent of reads": 100.0}
 # No M value, residual or logarithm of expression comes near this.
 LARGEST_LOG_VALUE = 100.0
 # Beyond this, a sum of squares overflows single precision.

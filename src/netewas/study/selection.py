@@ -21,6 +21,8 @@ N_FIRST_SAMPLES = 4
 #: The default of ``max_missing``, and how far it rises where the typical feature has many gaps.
 USUAL_MAX_MISSING, HIGHEST_MAX_MISSING = 0.2, 0.5
 
+FEW_READS = "with reads in fewer than two samples of a class"
+
 
 def count_dropped(audit: Audit, what: str, dropped: Mapping[str, int]) -> None:
     """Add to the audit's count of what was left out."""
@@ -78,11 +80,18 @@ def testable_features(
     classes = [trait.strata == stratum for stratum in np.unique(trait.strata)]
     n_missing = np.array([assay.count_missing(members) for members in classes])
     share = (n_missing.T / np.sum(classes, axis=1)).max(axis=1)
+    if assay.has_depth and max_missing is None:  # reads are never filled in for a test
+        max_missing = HIGHEST_MAX_MISSING
     max_missing = missing_limit(max_missing, share)
     sparse = (share > max_missing) | (share == 1)
-    constant = _constant(assay) & ~sparse
-    kept = ~(sparse | constant)
+    few = np.zeros_like(sparse)
+    if assay.has_depth:
+        few = (np.maximum(np.sum(classes, axis=1) - 2, 0) < n_missing.T).any(axis=1)
+        sparse &= ~few
+    constant = _constant(assay) & ~(sparse | few)
+    kept = ~(sparse | few | constant)
     dropped = {missing_reason(max_missing): int(sparse.sum()), "constant": int(constant.sum())}
+    dropped[FEW_READS] = int(few.sum())
     require_features(int(kept.sum()), f"the {name}", dropped)
     count_dropped(audit, COUNTED_AS[name], dropped)
     if n_gaps := int(n_missing[:, kept].sum()):

@@ -96,7 +96,7 @@ class Study(JoinedData):
 
     def __init__(
         self,
-        methylation: Any,
+        methylation: Any = None,
         samples: Any = None,
         *,
         status: str | None = None,

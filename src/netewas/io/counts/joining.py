@@ -1,0 +1,199 @@
+"""All samples' read counts in one matrix, which is kept on disk if it is large."""
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from netewas._kernels import _count_lines
+from netewas.arrays import Indices
+from netewas.audit import Audit, Origin, QuietAudit, examples
+from netewas.errors import InputError
+from netewas.io.cells import labels, positions
+from netewas.io.counts.finding import Files
+from netewas.io.counts.sample import Contigs, Sample, as_stored, is_cpg, read_sample
+from netewas.io.labelled import Matrix
+from netewas.io.positions import CONTIG_SPAN, locate_sites, position_ids, split_position_ids
+from netewas.runtime.blocks import row_blocks, spaced_rows
+from netewas.runtime.limits import require_within
+from netewas.runtime.memory import release, spill, storage_for
+from netewas.runtime.parallel import map_in_threads
+from netewas.runtime.progress import progress_bar
+
+# Files of more bytes are read two at a time, since a whole genome takes up to 1.5 GB meanwhile.
+LARGE_FILE = 20 << 20
+# Files are compared on this many sites of the smaller. With fewer than the least, chance decides.
+N_COMPARED, LEAST_COMPARED = 5000, 30
+# Real RRBS files share 60% of the smaller's sites or more; on two builds, about 2% coincide.
+LEAST_SHARED = 0.1
+# One base away, a CpG is met by its other strand alone: half as often as at the right place.
+SHIFTED_RATIO = 1.5
+# Three cytosines in a row, on either strand, span 4 or 5 bases, and those of CpGs over 10.
+DENSEST_CPGS = 6
+
+
+@dataclass(frozen=True)
+class CountMatrix(Matrix):
+    """``values`` is sites × 2 × samples: the methylated reads, and the depth.
+
+    A whole genome's IDs are made only for the sites that are kept, so ``rows`` may be the first.
+    """
+
+    #: Each site's contig, as its place among ``contigs`` times `CONTIG_SPAN`, plus its position.
+    places: np.ndarray | None = None
+    contigs: list[str] = field(default_factory=list)
+
+    def locate(self, rows: slice | Indices) -> pd.DataFrame:
+        """``chr pos`` of some sites."""
+        assert self.places is not None
+        contig, position = np.divmod(self.places[rows], CONTIG_SPAN)
+        names = pd.Categorical.from_codes(contig, pd.Index(self.contigs))
+        return pd.DataFrame({"chr": names, "pos": pd.array(position, "Int64", False)}, copy=False)
+
+    def ids(self, rows: Indices) -> pa.Array:
+        if self.places is None or len(self.rows) == len(self.places):
+            return self.features.take(rows)
+        contig, position = np.divmod(self.places[rows], CONTIG_SPAN)
+        return position_ids(pa.array(self.contigs).take(contig), position)
+
+    def in_order(self) -> Indices:
+        """The rows along the genome, with the contigs in the order of chr1, chr2, chr10, chrX."""
+        assert self.places is not None
+        names = [re.sub(r"\d+", lambda n: n[0].zfill(20), name) for name in self.contigs]
+        ranks = np.argsort(np.argsort(names))
+        order = ranks[self.places // CONTIG_SPAN] * CONTIG_SPAN
+        order += self.places % CONTIG_SPAN
+        return np.argsort(order, kind="stable")
+
+
+def join_files(files: Files, name: str, on_disk: bool, audit: Audit) -> CountMatrix:
+    require_within(len(files), "samples", name)
+    contigs, reading = Contigs(), QuietAudit()
+    sizes = [path.stat().st_size for path, _ in files.values()]
+
+    def read(sample: str) -> Sample:
+        own = read_sample(*files[sample], contigs, reading)
+        bar.update()
+        if sum(sizes) < 10 * LARGE_FILE:
+            return own
+        return replace(own, places=spill(own.places), counts=spill(own.counts))
+
+    with progress_bar(f"Reading {name}", len(files), "file") as bar:
+        samples = map_in_threads(read, list(files), 2 if max(sizes) > LARGE_FILE else None)
+    by_file = {files[key][0].name: sample for key, sample in zip(files, samples, strict=True)}
+    _require_one_numbering(by_file, audit)
+    places = samples[0].places
+    for sample in samples:
+        places = _count_lines.union(places, sample.places)
+        require_within(len(places), "cytosines", name)
+        release(sample.places)
+
+    counts = storage_for((len(places), 2, len(files)), np.uint16, on_disk)
+    blocks = row_blocks(len(places), len(files) // 8)
+    with progress_bar("Joining the samples", len(blocks), "block") as bar:
+        for block in blocks:
+            sites, cells = places[block], np.zeros_like(counts[block])
+            for column, sample in enumerate(samples):
+                own = slice(*np.searchsorted(sample.places, [sites[0], sites[-1] + 1]))
+                out = cells[:, :, column]
+                _count_lines.scatter(sites, sample.places[own], sample.counts[own], out)
+                release(sample.places, sample.counts)
+            counts[block] = cells
+            release(counts)
+            bar.update()
+    _describe(files, sum((sample.labels for sample in samples), Counter()), reading, name, audit)
+    matrix = CountMatrix(name, counts, labels([]), labels(files), True, on_disk)
+    matrix = replace(matrix, places=places, contigs=contigs.names)
+    return replace(matrix, rows=matrix.ids(np.arange(min(len(places), len(files)))))
+
+
+def _require_one_numbering(samples: dict[str, Sample], audit: Audit) -> None:
+    """Compare each file's positions with those of the largest."""
+    largest = max(samples, key=lambda file: len(samples[file].places))
+    known = samples[largest].places
+    for file, sample in samples.items():
+        some = sample.places[spaced_rows(len(sample.places), N_COMPARED)]
+        nearby = some + np.array([[0], [-1], [1]])
+        same, *shifted = (known[np.searchsorted(known[:-1], nearby)] == nearby).mean(axis=1)
+        release(sample.places, known)
+        if len(some) >= LEAST_COMPARED and max(shifted) > max(SHIFTED_RATIO * same, LEAST_SHARED):
+            raise InputError(
+                f"The positions in {file} are one base away from those in {largest}: "
+                f"{max(shifted):.0%} of them match with that shift, and {same:.0%} without. One "
+                "counts from 0 and the other from 1. Write all files with one tool and options."
+            )
+        if len(some) >= LEAST_COMPARED and same < LEAST_SHARED:
+            raise InputError(
+                f"Only {same:.0%} of the CpGs in {file} are also in {largest}. They may be on "
+                "different genome builds, or have different names for the contigs. Align all "
+                "samples to one reference."
+            )
+    starts = spaced_rows(max(len(known) - 2, 0), N_COMPARED)
+    if len(starts) == N_COMPARED and np.median(known[starts + 2] - known[starts]) < DENSEST_CPGS:
+        audit.warn(
+            f"The sites in {largest} are too dense to be CpGs alone, and it does not give their "
+            "context. Write it without Bismark's --CX, or with modkit's --cpg."
+        )
+    release(known)
+
+
+def _describe(files: Files, rows: Counter[str], reading: Audit, name: str, audit: Audit) -> None:
+    formats = sorted({layout.format for _, layout in files.values()}, key=lambda form: form.name)
+    for form in formats:
+        strands = "A CpG's two strands are one site, at the position of its C"
+        if form.columns.strand < 0:
+            strands = "It has no strands, so each position is a site"
+        audit.note(f"A {form.name} counts bases from {form.first_base}. {strands}.")
+    if len({form.columns.strand < 0 for form in formats}) > 1:
+        audit.warn(f"Only some files in {name} give strands. Use one format for all samples.")
+    if rows:
+        lost = {f"of {label!r}": n for label, n in sorted(rows.items()) if not is_cpg(label)}
+        audit.count("lines with reads", rows.total(), lost)
+    if any(label.partition(",")[0] == "C" for label in rows):
+        audit.warn("Lines with modkit's code 'C' are the sum of 5mC and 5hmC, and were used.")
+    for warning in sorted(reading.warnings):
+        audit.warn(warning)
+    digest = hashlib.sha256("".join(sorted(str(o.sha256) for o in reading.inputs)).encode())
+    kind = f"{len(files):,} files, {' or '.join(form.name for form in formats)}"
+    source = name.removeprefix("the folder ")
+    audit.inputs.append(Origin("methylation", kind, source, digest.hexdigest()))
+
+
+def join_matrices(methylated: Matrix, depth: Matrix, audit: Audit) -> CountMatrix:
+    """From a matrix of methylated reads and one of depth, whose labels may be in any order."""
+    rows = locate_sites(methylated.rows, depth.rows)
+    columns = positions(methylated.columns, depth.columns)
+    for found, own, other in (
+        (rows, methylated.rows, depth.rows),
+        (columns, methylated.columns, depth.columns),
+    ):
+        if len(own) != len(other) or len(np.unique(found[found >= 0])) < len(own):
+            odd = set(own.to_pylist()) ^ set(other.to_pylist())
+            raise InputError(
+                "The matrices of methylated reads and of depth must have the same CpGs and "
+                f"samples, each once. Only one of them has {examples(odd)}."
+            )
+    counts = storage_for((len(rows), 2, len(columns)), np.uint16, depth.on_disk)
+    parts = methylated.arrange(np.arange(len(rows)), np.arange(len(columns)))
+    totals = depth.arrange(rows, columns)
+    for block in row_blocks(*parts.shape):
+        cells = np.stack([parts[block], totals[block]], axis=-1)
+        cells[np.isnan(cells).any(axis=-1)] = 0
+        whole = ((cells >= 0) & (cells == np.round(cells)) & (cells < 2**31)).all(axis=-1)
+        for row, column in np.argwhere(~whole | (cells[..., 0] > cells[..., 1]))[:1]:
+            raise InputError(
+                f"{methylated.rows[block.start + row]} in {methylated.columns[column]} has "
+                f"{cells[row, column, 0]:g} methylated reads of {cells[row, column, 1]:g}. Give "
+                "whole numbers of reads: first the methylated ones, then the depth."
+            )
+        counts[block] = as_stored(cells.reshape(-1, 2)).reshape(cells.shape).swapaxes(1, 2)
+    matrix = CountMatrix(methylated.name, counts, methylated.rows, methylated.columns)
+    if (found := split_position_ids(matrix.rows)) is None or np.isnan(found[1]).any():
+        return matrix
+    contig, names = pd.factorize(found[0].to_pandas())
+    places = contig * CONTIG_SPAN + found[1].astype(np.int64)
+    return replace(matrix, places=places, contigs=list(names))
