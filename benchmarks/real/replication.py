@@ -5,6 +5,7 @@ python benchmarks/real/replication.py DATA
 
 import argparse
 from collections.abc import Iterator
+from itertools import permutations
 from unittest import mock
 
 import numpy as np
@@ -20,8 +21,8 @@ from netewas.genes.prior.held_out import MARGINS
 SIZES = (15, 40)
 #: Of each class, so many must remain.
 FEWEST_LEFT = 15
-METHODS = ("limma", "limma with sva", "published", "adaptive", "adaptive with factors")
-#: For --methods: `adaptive` without these sources of its prior.
+METHODS = ("t test", "limma", "limma with sva", "published", "no factors", "default")
+#: For --methods: no factors, and without these sources of its prior.
 WITHOUT = {
     "no source": ("network", "correlation"),
     "network alone": ("correlation",),
@@ -62,21 +63,29 @@ def orders(
     ]
     settings = {
         "published": {"method": "published", "n_subsamples": 30, "n_factors": 0},
-        "adaptive": {"n_subsamples": 0, "n_factors": 0},
-        "adaptive with factors": {"n_subsamples": 0},
+        "no factors": {"n_subsamples": 0, "n_factors": 0},
+        "default": {"n_subsamples": 0},
     }
-    settings |= dict.fromkeys(WITHOUT, settings["adaptive"])
+    settings |= dict.fromkeys(WITHOUT, settings["no factors"])
     for name in options.methods or METHODS:
         if name in settings:
             with mock.patch.dict(MARGINS, dict.fromkeys(WITHOUT.get(name, ()), np.inf)):
                 found = [ne.rank_genes(s, network, n_jobs=1, **settings[name]) for s in studies]
             yield name, [ranking.genes["gene"] for ranking in found]
+        elif name == "t test":
+            yield name, [ne.baselines.t_test(s, n_jobs=1).genes["gene"] for s in studies]
         else:
             answers = run_limma(problems, sva=name != "limma", cache=options.cache)
             yield (
                 name,
                 [own.genes[np.argsort(p)] for own, (_, p) in zip(layouts, answers, strict=True)],
             )
+
+
+def held(order: pd.Index, truth: pd.Index) -> float:
+    """The share of the top 2.5% of ``order`` among one and a half times as many of ``truth``."""
+    top = max(round(0.025 * len(truth)), 50)
+    return np.isin(order[:top], truth[: round(1.5 * top)]).mean()
 
 
 def replication(options: argparse.Namespace, network: ne.Network) -> None:
@@ -92,21 +101,27 @@ def replication(options: argparse.Namespace, network: ne.Network) -> None:
             ]
             rests = (whole.subset(np.delete(np.arange(whole.n_samples), own)) for own in chosen)
             truths = [ne.baselines.t_test(rest, n_jobs=1).genes["gene"] for rest in rests]
-            top = max(round(0.025 * len(truths[0])), 50)
             shares[f"{title}, {size} + {size}"] = {
-                name: np.mean(
-                    [
-                        np.isin(order[:top], truth[: round(1.5 * top)])
-                        for order, truth in zip(found, truths, strict=True)
-                    ]
-                )
+                name: np.mean(list(map(held, found, truths)))
                 for name, found in orders([whole.subset(own) for own in chosen], network, options)
             }
+    cohorts = {
+        name: read(options.data / f"prostate_{name.lower()}_expr", "expression")
+        for name in ("Singh", "Yu")
+    }
+    studies = {
+        name: one.labelled(one.samples["status"] == "tumour") for name, one in cohorts.items()
+    }
+    for (name, study), (other, second) in permutations(studies.items()):
+        truth = ne.baselines.t_test(second, n_jobs=1).genes["gene"]
+        shares[f"Prostate expression, {name} judged in {other}"] = {
+            method: held(order, truth) for method, (order,) in orders([study], network, options)
+        }
     table = pd.DataFrame(shares).T
     rows = {title: (100 * row).map("{:.0f}".format).to_dict() for title, row in table.iterrows()}
-    ratios = table.div(table["limma"], axis=0)
+    ratios = table.div(table["t test"], axis=0)
     for title, row in ratios.agg(["mean", "min", "max"]).iterrows():
-        rows[f"Ratio to limma, {title}"] = row.map("{:.2f}".format).to_dict()
+        rows[f"Ratio to the t test, {title}"] = row.map("{:.2f}".format).to_dict()
     print_table("Percent of the leading genes that hold", rows)
 
 

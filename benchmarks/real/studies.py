@@ -44,12 +44,14 @@ class Matrix:
 def read(folder: Path, assay: str = "methylation") -> Matrix:
     """Autosomal features without gaps. Beta values become M values; a gene is its own feature."""
     samples = pd.read_table(folder / "samples.tsv", index_col=0)
-    values = pd.read_table(folder / f"{assay}.tsv.gz", index_col=0)[samples.index].dropna()
+    values = pd.read_table(folder / f"{assay}.tsv.gz", index_col=0)[samples.index]
+    values = values.loc[:, values.isna().mean() < 0.05].dropna()
+    samples = samples.loc[values.columns]
     if values.min(axis=None) >= 0 and values.max(axis=None) <= 1:
         values = np.log2(values.clip(0.001, 0.999) / (1 - values.clip(0.001, 0.999)))
-    annotation = pd.read_table(folder / "annotation.tsv.gz")
-    if assay == "expression":
-        annotation = pd.DataFrame({"cpg": values.index, "gene": values.index})
+    annotation = pd.DataFrame({"cpg": values.index, "gene": values.index})
+    if assay == "methylation" and (folder / "annotation.tsv.gz").exists():
+        annotation = pd.read_table(folder / "annotation.tsv.gz")
     matrix = Matrix(
         values.astype(np.float32), samples.assign(any=np.arange(len(samples))), annotation
     )

@@ -90,6 +90,56 @@ def test_factors_that_do_not_go_with_the_trait_leave_the_adjusted_order(draw):
     assert result.sites["p_value"].is_monotonic_increasing
 
 
+def rates(data, true, **options):
+    """The power and the false share of the calls."""
+    sites = ne.ewas(data.study(), n_jobs=1, **options).sites.set_index("cpg").loc[data.cpgs]
+    called = (sites["q_value"] <= 0.1).to_numpy()
+    return called[true].mean() if true.any() else 0, (called & ~true).sum() / max(called.sum(), 1)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3, 0.45])
+def test_dense_effects_of_one_sign_do_not_bias_the_factors(draw, share):
+    data = draw(50, 50, seed=1, n_genes=1000)
+    batch = data.rng.normal(size=100) + 0.5 * data.status
+    true = data.rng.random(3000) < share
+    data.noise += np.outer(data.rng.uniform(0.2, 0.8, 3000), batch)
+    data.noise -= 0.4 * np.outer(true, data.status)
+    power, false = rates(data, true)
+    assert power > 0.9 and false < 0.15
+
+
+@pytest.mark.parametrize("shape", [1, 4, 10])
+def test_a_graded_response_is_no_confounder_and_a_batch_beside_it_is_one(draw, shape):
+    data = draw(50, 50, seed=2, n_genes=1000)
+    true, batch = data.rng.random(3000) < 0.3, data.rng.normal(size=100) + data.status
+    severity = data.status * data.rng.gamma(shape, 1 / shape, 100)
+    data.noise += np.outer(true * data.rng.choice([-0.9, 0.9], 3000), severity)
+    data.noise += np.outer(data.rng.normal(0, 0.2, 3000), batch)
+    power, false = rates(data, true)
+    assert power > 0.9 and false < 0.12
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.6])
+def test_a_late_batch_of_cases_is_a_confounder(draw, share):
+    data = draw(50, 50, seed=3, n_genes=1000)
+    true = data.rng.random(3000) < 0.04
+    data.noise += np.outer(data.rng.normal(0, 0.4, 3000), np.arange(100) < 50 * share)
+    data.noise += 0.6 * np.outer(true, data.status)
+    power, false = rates(data, true)
+    assert power > 0.9 and false < 0.18 < 0.4 < rates(data, true, n_factors=0)[1]
+
+
+@pytest.mark.parametrize(("n", "n_moved"), [(40, 120), (100, 45), (100, 300)])
+def test_a_narrow_category_makes_no_calls_and_a_module_does(draw, n, n_moved):
+    data = draw(n // 2, n // 2, seed=4, n_genes=1000)
+    moved, signs = np.arange(3000) < n_moved, data.rng.choice([-1, 1], 3000)
+    noise, category = data.noise, np.arange(n) % 5 < np.where(data.status, 4, 1)
+    data.noise = noise + 1.5 * np.outer(moved * signs, category)
+    assert rates(data, moved)[0] < 0.03 < 0.8 < rates(data, moved, n_factors=0)[0]
+    data.noise = noise + 0.6 * np.outer(moved * signs, data.rng.normal(size=n) + 2 * data.status)
+    assert rates(data, moved)[0] > 0.9
+
+
 def test_a_small_panel_gets_no_factors(draw, said):
     assert "too few features" in said(confounded(draw, 0.2, n_genes=40).rank())
 

@@ -1,15 +1,17 @@
 """Hidden factors, such as cell composition or a batch, which run through many features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
-from netewas.arrays import Doubles, Floats, Indices
-from netewas.model.algebra import principal_axes
+from netewas.arrays import Doubles, Floats
+from netewas.model.algebra import orthonormal_basis, principal_axes
+from netewas.model.confounding import factor_slopes
 from netewas.model.design import Design
-from netewas.model.measurements import N_TYPICAL_FEATURES, Readable, typical_rows
-from netewas.runtime.blocks import spaced_rows
+from netewas.model.measurements import Measurements, Readable, typical_rows
+from netewas.model.sample_clusters import find_categories, graded_response
 
 #: Among fewer, the features with an effect of their own could pass for a factor.
 MIN_FEATURES = 200
@@ -28,9 +30,6 @@ REACH, FEWEST_REACHED = 0.15, 50
 LEAST_VARIANCE = 10
 # No feature counts more than ten times as much as one that follows no factor.
 LEAST_UNIQUENESS = 0.1
-# Tukey's biweight is 95% efficient for normal errors at this many standard deviations.
-BIWEIGHT_LIMIT = 4.685
-N_REWEIGHTINGS = 10
 
 
 @dataclass(frozen=True)
@@ -43,81 +42,137 @@ class Factors:
 
     #: Samples × factors.
     scores: Doubles
-    #: The rows that they were estimated from.
-    features: Indices
     #: The share of the trait that they explain, less what as many random columns would.
-    explained: float
+    explained: float = 0.0
     #: Of the test that they are unrelated to the trait.
-    p_value: float
+    p_value: float = 1.0
+    #: The components that were left out as a graded response to the trait.
+    n_responses: int = 0
+
+    @classmethod
+    def from_scores(cls, design: Design, scores: Doubles, n_responses: int = 0) -> Self:
+        if not scores.size:
+            return cls(scores, n_responses=n_responses)
+        basis = orthonormal_basis(design.local.residuals(scores.T).T.astype(np.float64))
+        share = min(np.square(design.directions @ basis).sum(axis=1).max(), 1 - 1e-9)
+        k, df = basis.shape[1], design.df + 1
+        explained = max(1 - (1 - share) * df / (df - k), 0) if df > k else 0
+        f = share / (1 - share) * max(df - k, 1) / k
+        p_value = min(design.n_tested * special.fdtrc(k, max(df - k, 1), f), 1)
+        return cls(scores, float(explained), float(p_value), n_responses)
 
 
-def estimate_factors(design: Design, matrix: Readable | Floats, n_factors: int | None) -> Factors:
-    """Without ``n_factors``, those that are both strong and widespread.
+class _Rows(NamedTuple):
+    """Typical features, each divided by the length of its residuals within the trait."""
 
-    A block of correlated features is no factor: it may be a finding, and must stay.
+    within: Floats
+    #: Features × tested columns.
+    effects: Floats
+    scale: Floats
+
+    @classmethod
+    def standardize(cls, design: Design, typical: Measurements) -> Self:
+        residuals = design.residuals(typical, winsorize=True)
+        effects = residuals @ design.directions.T
+        residuals -= effects @ design.directions
+        lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+        # Nothing but rounding is left of a feature that is far shorter than most.
+        scale = (lengths > 1e-4 * np.median(lengths)) / np.maximum(lengths, 1e-20)
+        return cls(residuals * scale, effects * scale, scale)
+
+    def loadings(self, number: int) -> Doubles:
+        """Rows × the leading components."""
+        axes = principal_axes(self.within, number).astype(np.float32)
+        return (self.within @ axes).astype(np.float64)
+
+
+def estimate_factors(
+    design: Design,
+    matrix: Readable | Floats,
+    n_factors: int | None,
+    *,
+    spare_responses: bool = False,
+) -> Factors:
+    """Without ``n_factors``, the components that are strong and widespread, and narrow categories.
+
+    A block of correlated features is no factor: it may be a finding, and must stay. So must a
+    graded response, if the factors are for a test against the trait: ``spare_responses``.
     """
-    n, features = design.n_samples, spaced_rows(matrix.shape[0], N_TYPICAL_FEATURES)
-    none = Factors(np.empty((n, 0)), features, 0.0, 1.0)
-    typical = typical_rows(matrix)
+    typical, categories = typical_rows(matrix), np.empty((design.n_samples, 0))
     design = design.with_correlation_of(typical)
     smallest = min(design.strata_of_subjects.sum(axis=0).min() * design.trait.n_parts, design.df)
     most = min(MAX_FACTORS, smallest // SAMPLES_PER_FACTOR) if n_factors is None else n_factors
-    if most == 0 or (n_factors is None and len(features) < MIN_FEATURES):
-        return none
+    if most == 0 or (n_factors is None and typical.shape[0] < MIN_FEATURES):
+        return Factors(categories)
 
-    residuals = design.residuals(typical, winsorize=True)
-    effects = residuals @ design.directions.T
-    residuals -= effects @ design.directions
-    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
-    # Nothing but rounding is left of a feature that is far shorter than most.
-    scale = (lengths > 1e-4 * np.median(lengths)) / np.maximum(lengths, 1e-20)
-    loadings = _loadings(residuals * scale, most, design.df if n_factors is None else None)
+    given, rows = design, _Rows.standardize(design, typical)
+    loadings = rows.loadings(most if n_factors else min(MAX_FACTORS, design.df))
+    if n_factors is None:
+        categories = _categories(design, typical, rows, loadings)[:, :most]
+        if categories.size:
+            given = design.with_covariates(categories)
+            rows = _Rows.standardize(given, typical)
+            loadings = rows.loadings(most)
+        loadings = _strong_and_widespread(loadings[:, : most - categories.shape[1]], given.df)
     if not loadings.size:
-        return none
-    # As in factor analysis, a feature counts by the precision of what the factors leave of it.
-    weights = 1 / np.maximum(1 - np.square(loadings).sum(axis=1, keepdims=True), LEAST_UNIQUENESS)
-    scale *= np.sqrt(weights / weights.mean(), dtype=np.float32)
-    loadings = _loadings(residuals * scale, loadings.shape[1], None)
-    variances = np.square(loadings).sum(axis=0)
-
-    slopes = np.array([_robust_slopes(loadings, effect) for effect in (effects * scale).T])
-    # Noise in the loadings flattens the slopes (McKennan and Nicolae 2019).
-    noise = (len(features) - variances.sum()) / max(design.df - len(variances), 1)
-    slopes /= np.maximum(1 - noise / variances, 0.5)
-    # The same combination of rows that are not whitened gives the factors by sample.
-    rows = design.as_ols.residuals(typical, winsorize=True)
-    scores = ((loadings / variances * scale).T.astype(np.float32) @ rows).astype(np.float64)
-    columns = design.trait.columns.T
-    lacking = slopes.T - design.residuals(scores) @ design.directions.T
-    scores += lacking @ np.linalg.pinv(design.residuals(columns) @ design.directions.T) @ columns
-
-    # The trait's regression on the factors has this ratio of explained to residual squares.
-    odds, k, df = np.square(slopes).sum(axis=1).max(), len(variances), design.df + 1
-    explained = max(1 - df / (df - k) / (1 + odds), 0) if df > k else 0
-    p_value = design.n_tested * special.fdtrc(k, max(df - k, 1), odds * max(df - k, 1) / k)
-    return Factors(scores.T * np.sqrt(n), features, float(explained), float(min(p_value, 1)))
+        return Factors.from_scores(design, categories)
+    scores, n_responses = _scores(given, typical, rows, loadings, spare_responses and not n_factors)
+    return Factors.from_scores(design, np.hstack([scores, categories]), n_responses)
 
 
-def _loadings(rows: Floats, most: int, df: int | None) -> Doubles:
-    """Rows × components. Given the rows' ``df``, only the strong and widespread components."""
-    loadings = (rows @ principal_axes(rows, most).astype(np.float32)).astype(np.float64)
-    if df is None:
-        return loadings
-    variances = np.square(loadings).sum(axis=0)
+def _categories(design: Design, typical: Measurements, rows: _Rows, loadings: Doubles) -> Doubles:
+    plain = replace(design.as_ols, covariates=design.covariates[:, :0], columns=(), correlation=0)
+    centred = plain.residuals(typical) * rows.scale
+    return find_categories(design, centred, rows.within, loadings, REACH * len(centred))
+
+
+def _strong_and_widespread(loadings: Doubles, df: int) -> Doubles:
+    n_rows, variances = len(loadings), np.square(loadings).sum(axis=0)
     # The noise beside each component is what the stronger ones leave.
-    noise = (len(rows) - variances.cumsum() + variances) / (df - np.arange(len(variances)))
-    edge = noise * (1 + np.sqrt(df / len(rows))) ** 2
+    noise = (n_rows - variances.cumsum() + variances) / (df - np.arange(len(variances)))
+    edge = noise * (1 + np.sqrt(df / n_rows)) ** 2
     strong = np.minimum.accumulate(variances > np.maximum(STRENGTH * edge, LEAST_VARIANCE))
     reach = variances**2 / np.square(np.square(loadings)).sum(axis=0)
-    return loadings[:, strong & (reach >= max(REACH * len(rows), FEWEST_REACHED))]
+    return loadings[:, strong & (reach >= max(REACH * n_rows, FEWEST_REACHED))]
 
 
-def _robust_slopes(x: Floats, y: Floats) -> Floats:
-    """Regression through the origin that ignores the features with an effect of their own."""
-    weighted = x.T
-    for _ in range(N_REWEIGHTINGS):
-        slopes = np.linalg.lstsq(weighted @ x, weighted @ y)[0]
-        errors = np.abs(y - x @ slopes)
-        limit = BIWEIGHT_LIMIT * 1.4826 * np.median(errors) + 1e-30
-        weighted = x.T * np.square(1 - np.minimum(errors / limit, 1) ** 2)
-    return slopes
+def _scores(
+    design: Design, typical: Measurements, rows: _Rows, loadings: Doubles, spare_responses: bool
+) -> tuple[Doubles, int]:
+    """Samples × factors with their association with the trait, and the responses left out."""
+    # As in factor analysis, a feature counts by the precision of what the factors leave of it.
+    weights = 1 / np.maximum(1 - np.square(loadings).sum(axis=1, keepdims=True), LEAST_UNIQUENESS)
+    rows = _Rows(*(part * np.sqrt(weights / weights.mean(), dtype=np.float32) for part in rows))
+    loadings = rows.loadings(loadings.shape[1])
+    variances, n_found = np.square(loadings).sum(axis=0), loadings.shape[1]
+    noise = (len(loadings) - variances.sum()) / max(design.df - n_found, 1)
+    # The same combination of rows that are not whitened gives the factors by sample.
+    combination = (loadings / variances * rows.scale).T.astype(np.float32)
+    scores = (combination @ design.as_ols.residuals(typical, winsorize=True)).astype(np.float64)
+    unpaired = replace(design.as_ols, correlation=0).given_trait
+    within = (combination @ unpaired.residuals(typical, winsorize=True)).T.astype(np.float64)
+
+    slopes = _slopes(loadings, rows.effects, noise)
+    while spare_responses and slopes.size:
+        if (response := graded_response(within, slopes, design.trait.strata)) is None:
+            break
+        others = linalg.null_space(response[None])
+        loadings, within, scores = loadings @ others, within @ others, others.T @ scores
+        slopes = _slopes(loadings, rows.effects, noise)
+
+    if slopes.size:
+        columns, local = design.trait.columns.T, design.local
+        lacking = slopes.T - local.residuals(scores) @ design.directions.T
+        scores += lacking @ np.linalg.pinv(local.residuals(columns) @ design.directions.T) @ columns
+    return scores.T * np.sqrt(design.n_samples), n_found - len(scores)
+
+
+def _slopes(loadings: Doubles, effects: Floats, noise: float) -> Doubles:
+    """Tested columns × factors."""
+    if not loadings.size:
+        return np.empty((effects.shape[1], 0))
+    error = np.sqrt(max(noise, 0) / len(loadings))
+    slopes = np.array([factor_slopes(loadings, effect, error) for effect in effects.T])
+    # Noise in the loadings flattens the slopes (McKennan and Nicolae 2019).
+    variances, axes = np.linalg.eigh(loadings.T @ loadings)
+    return slopes @ axes / np.maximum(1 - noise / variances, 0.5) @ axes.T

@@ -21,6 +21,8 @@ REFERENCES = {
     "Cox 1972": "Regression models and life-tables. J R Stat Soc B 34:187.",
     "Devlin and Roeder 1999": "Genomic control for association studies. Biometrics 55:997.",
     "Genovese et al. 2006": "False discovery control with p-value weighting. Biometrika 93:509.",
+    "Gerard and Stephens 2020": "Empirical Bayes shrinkage and false discovery rate estimation, "
+    "allowing for unwanted variation. Biostatistics 21:15.",
     "Gillespie et al. 2022": "The Reactome pathway knowledgebase 2022. Nucleic Acids Res 50:D687.",
     "Houseman et al. 2012": "DNA methylation arrays as surrogate measures of cell mixture "
     "distribution. BMC Bioinformatics 13:86.",

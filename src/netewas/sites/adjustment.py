@@ -145,6 +145,7 @@ class Adjustment:
             reason=self.reason,
             share_of_trait=self.factors.explained if n_estimated else None,
             p_value=self.factors.p_value if n_estimated else None,
+            n_responses=self.factors.n_responses,
             n_called_with_factors=counts.with_factors,
             n_called_without_factors=counts.without_factors,
         )
@@ -157,7 +158,7 @@ def decide_adjustment(
     design = study.design
     if n_factors is not None:
         n_factors = check_integer("n_factors", n_factors, 0, design.df // 2)
-    factors = estimate_factors(design, assay, n_factors)
+    factors = estimate_factors(design, assay, n_factors, spare_responses=True)
     if factors.scores.size and keep_factors:
         reason = "kept on request"
     elif n_factors is not None:
