@@ -146,10 +146,10 @@ def whole_genome(n_cpgs: int) -> None:
     regions = find_regions(Clusters.from_positions(probes), z, z, se, band, 1000)[0]
     called, peak = regions[regions["q_value"] <= FDR], tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    seconds, n_planted = time.process_time() - start, n_cpgs // 50 - n_cpgs // 100
+    print(f"{n_cpgs:,} CpGs: {seconds:.1f} s of CPU, and {peak / 1e6:.0f} MB beyond the inputs.")
     print(
-        f"{n_cpgs:,} CpGs: {time.process_time() - start:.1f} s of CPU and {peak / 1e6:.0f} MB beyond "
-        f"the inputs. {len(called)} calls, of which the best has {called['n_cpgs'].iloc[0]:,} CpGs; "
-        f"{n_cpgs // 50 - n_cpgs // 100:,} were planted."
+        f"{len(called)} call(s). The best has {called['n_cpgs'].iloc[0]:,} of {n_planted:,} CpGs."
     )
 
 

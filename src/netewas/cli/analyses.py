@@ -62,6 +62,7 @@ def check(out: str | None, force: bool, **chosen: Any) -> None:
 @opt.several(
     "--regions", "A,B", "Use only CpGs in these gene regions, such as promoter or TSS200,Body."
 )
+@opt.TARGET_REGIONS
 @click.option("--linked-only", is_flag=True, help="Exclude genes that have no edge in the network.")
 @opt.several("--alphas", "X,Y", "Mixing parameters (L1 shares) of the penalty.", opt.POSITIVE_SHARE)
 @opt.number(

@@ -38,6 +38,7 @@ def _covariate_sets(
 )
 @click.option("--by", metavar="COLUMN", help="Analyse each label apart, and test their difference.")
 @opt.several("--trend", "A,B,C", "Groups of --status in rising order, to test a trend over.")
+@opt.TARGET_REGIONS
 def ewas(by: str | None, covariate_sets: dict[str, list[str]], **chosen: Any) -> None:
     """Test every CpG for association with the trait, and find regions.
 

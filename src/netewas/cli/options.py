@@ -129,6 +129,9 @@ FACTORS_AND_FDR = options(
     ),
     FDR,
 )
+TARGET_REGIONS = file(
+    "--target-regions", "A BED file of regions to test, in place of a search for regions."
+)
 KEEP_FACTORS = click.option(
     "--keep-factors",
     is_flag=True,

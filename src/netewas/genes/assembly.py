@@ -52,7 +52,7 @@ def assemble(run: GeneRun) -> GeneRanking:
     study, given, ordering, genes = run.study, run.given, run.ordering, run.genes
     layout, order, stability, audit = given.layout, ordering.order, ordering.stability, given.audit
     among = np.unique(given.annotation["site"]) if given.gene_parts else None
-    found, pathways = site_results(study, run.fitted, among), None
+    found, pathways = site_results(study, run.fitted, among, audit), None
     if given.pathways is not None:
         ranks = tables.ranks_of(order)
         pathways = pathway_table(

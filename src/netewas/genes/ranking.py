@@ -13,6 +13,7 @@ from netewas.genes.result import GeneRanking
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.analysis import fit_study
 from netewas.sites.options import SiteOptions
+from netewas.sites.regions.targets import Targets
 from netewas.study.study import Study, check_study
 
 
@@ -37,6 +38,7 @@ def rank_genes(
     fdr: float = 0.1,
     min_delta: float = 0,
     keep_factors: bool = False,
+    target_regions: Any = None,
 ) -> GeneRanking:
     """Rank the genes, CpGs, regions and pathways whose methylation goes with the study's trait.
 
@@ -84,6 +86,9 @@ def rank_genes(
     keep_factors : bool
         Take the hidden factors to be the trait's biology, as in tumours: ``q_value``, the effects
         and the order are then without them. ``support`` shows both answers either way.
+    target_regions : path or DataFrame, optional
+        A BED file, or a table with ``chr``, ``start`` and ``end``. ``dmrs`` then has one test of
+        each of these regions, in place of those that a search would find.
 
     Returns
     -------
@@ -111,6 +116,7 @@ def rank_genes(
         fdr=fdr,
         min_delta=min_delta,
         n_jobs=n_jobs,
+        targets=Targets.read(target_regions),
     )
     seed, gene_parts = check_seed(seed), options.check_gene_parts(regions)
     given = join_gene_inputs(study, network, pathways, gene_scores, gene_parts, bool(linked_only))

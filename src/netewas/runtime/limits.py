@@ -21,6 +21,7 @@ LIMITS = {
     "cytosines": 200_000_000,
     "contigs": 2_000_000,
     "contexts and modifications": 1000,
+    "target regions": 5_000_000,
     "edges": 50_000_000,
     "bytes in a line": 64 << 20,
     "unpacked bytes of a workbook": 500 << 20,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from netewas.arrays import Bools, Indices
+from netewas.audit import Audit
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
@@ -62,13 +63,15 @@ class SiteResults:
     findings: SiteFindings
 
 
-def site_results(study: Study, fitted: StudyFit, among: Indices | None = None) -> SiteResults:
+def site_results(
+    study: Study, fitted: StudyFit, among: Indices | None = None, audit: Audit | None = None
+) -> SiteResults:
     """The q-values and the regions count the CpGs ``among`` those of the study; by default all."""
     among = np.arange(len(study.methylation.ids)) if among is None else among
     fits, fdr = fitted.fits, fitted.options.fdr
     genotypes = genotype_like(study.methylation, study.trait, fitted.options.n_jobs)
     table, sites, q = site_table(study, fits, among, fdr, genotype_like=genotypes)
-    dmrs = region_table(study, fits, among, fdr)
+    dmrs = region_table(study, fits, among, fitted.options, audit or Audit())
     findings = SiteFindings(
         n_sites_called=n_called(table["q_value"], fdr),
         n_genotype_like_called=n_called(table["q_value"][genotypes[sites]], fdr),

@@ -59,18 +59,21 @@ def contrast_columns(record: RunRecord) -> Columns:
 
 
 def region_columns(record: RunRecord) -> Columns:
-    terms, where = EffectTerms.from_record(record), ", for the mean of the region's CpGs"
+    terms, where = EffectTerms.from_record(record), ", as a mean over the region's CpGs"
     return {
         **columns.RANK,
-        **_position(record, "the first and the last CpG"),
-        "start": ("Start", "The position of the first CpG."),
-        "end": ("End", "The position of the last CpG."),
+        "name": ("Name", "As in the file of target regions."),
+        **_position(record, "the region"),
+        "start": ("Start", "The position of the first CpG, or a target region's first base."),
+        "end": ("End", "The position of the last CpG, or a target region's last base."),
         **columns.effects(terms, where),
         **columns.delta(terms, where),
+        **columns.TESTS,
         "p_value": ("p", "The p-value, as if the region had been named beforehand."),
-        "q_value": ("q", "Corrected for every run of CpGs that could have been chosen."),
-        "n_cpgs": ("CpGs", "The CpGs from the first to the last."),
+        "q_value": ("q", "Corrected for every region that could have been listed."),
+        "n_cpgs": ("CpGs", "The tested CpGs from the start to the end."),
         "genes": ("Genes", "The genes of those CpGs."),
+        **columns.OTHER_TESTS,
     }
 
 

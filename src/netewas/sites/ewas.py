@@ -13,6 +13,7 @@ from netewas.sites.analysis import fit_study, site_results
 from netewas.sites.contrasts import contrast_table, ordered_groups
 from netewas.sites.models_result import EwasModels
 from netewas.sites.options import SiteOptions
+from netewas.sites.regions.targets import Targets
 from netewas.sites.result import EwasResult, EwasSettings
 from netewas.study.several import naming_model
 from netewas.study.study import Study, check_study
@@ -28,6 +29,7 @@ def ewas(
     fdr: float = 0.1,
     min_delta: float = 0,
     trend: Sequence[object] | None = None,
+    target_regions: object = None,
     n_jobs: int | None = None,
 ) -> EwasResult:
     """Test every CpG against the study's trait, and find the regions that go with it.
@@ -54,6 +56,9 @@ def ewas(
     trend : sequence, optional
         For groups, three or more labels in rising order, over which a trend is tested. An ordered
         categorical column needs none.
+    target_regions : path or DataFrame, optional
+        A BED file, or a table with ``chr``, ``start`` and ``end``. ``dmrs`` then has one test of
+        each of these regions, in place of those that a search would find.
     n_jobs : int or None
         None means all cores. It never changes the result.
 
@@ -77,6 +82,7 @@ def ewas(
         fdr=fdr,
         min_delta=min_delta,
         n_jobs=n_jobs,
+        targets=Targets.read(target_regions),
     )
     if not isinstance(study, Mapping | list | tuple):
         check_study(study)
@@ -113,7 +119,8 @@ def _named(studies: Mapping[str, Study] | Sequence[Study]) -> dict[str, Study]:
 def _one_model(study: Study, options: SiteOptions, trend: Sequence[object] | None) -> EwasResult:
     ordered = ordered_groups(study, trend)
     fitted = fit_study(study, study.methylation, options)
-    found = site_results(study, fitted)
+    audit = study.audit + Audit()
+    found = site_results(study, fitted, audit=audit)
     settings = EwasSettings(
         fdr=options.fdr,
         test=options.test,
@@ -125,9 +132,7 @@ def _one_model(study: Study, options: SiteOptions, trend: Sequence[object] | Non
         sites=found.table,
         dmrs=found.dmrs,
         contrasts=contrast_table(study, fitted, ordered),
-        record=RunRecord.from_run(
-            study, study.audit + Audit(), settings, Convergence(), found.findings
-        ),
+        record=RunRecord.from_run(study, audit, settings, Convergence(), found.findings),
         study=study,
         factor_scores=fitted.adjustment.factors.scores,
     )

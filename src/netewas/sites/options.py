@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from netewas import arguments as check
 from netewas.errors import InputError
 from netewas.model.trait import Trait
+from netewas.sites.regions.targets import Targets
 
 TESTS = ("mean", "variability")
 
@@ -17,6 +18,8 @@ class SiteOptions:
     fdr: float = 0.1
     min_delta: float = 0.0
     n_jobs: int | None = None
+    #: The regions to test; None to search for them.
+    targets: Targets | None = None
 
     def __post_init__(self) -> None:
         check.check_choice("test", self.test, TESTS)

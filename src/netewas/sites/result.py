@@ -111,9 +111,14 @@ def _write_bed(regions: pd.DataFrame, path: Path) -> None:
     name = "DMR" + regions["rank"].astype(str)
     if "model" in regions:
         name = regions["model"].astype(str).str.replace(r"\W+", "_", regex=True) + "_" + name
+    if "name" in regions:
+        name += ("_" + regions["name"].astype("string")).fillna("").astype(str)
     bed = regions[["chr", "start", "end"]].assign(
-        start=regions["start"] - 1, name=name, score=score
+        start=(regions["start"] - 1).clip(0), name=name, score=score
     )
+    for text in ("chr", "name"):
+        # BED has no quoting, and a spreadsheet would run a cell that starts like a formula.
+        bed[text] = bed[text].astype(str).str.replace(r'^[=+\-@#]|[\s",;]', "_", regex=True)
     bed.sort_values(["chr", "start"]).to_csv(
         path, sep="\t", header=False, index=False, lineterminator="\n"
     )

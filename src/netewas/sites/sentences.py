@@ -61,7 +61,8 @@ def inflation(found: Any) -> str:
 def region_name(region: Any) -> str:
     genes = "" if pd.isna(region["genes"]) else f" in {region['genes']}"
     place = f"{region['chr']}:{region['start']:,}–{region['end']:,}"
-    return f"{place} ({region['n_cpgs']} CpGs{genes})"
+    name = "" if pd.isna(region.get("name")) else f"{region['name']}, "
+    return f"{name}{place} ({counted(region['n_cpgs'], 'CpG')}{genes})"
 
 
 def effect(row: dict[Any, Any], terms: EffectTerms) -> str:

@@ -1,13 +1,18 @@
 """A study's table of regions, from its fits with and without the hidden factors."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from netewas.arrays import Doubles, Indices
-from netewas.model.p_values import SMALLEST_P, inflation, normal_log_p
+from netewas.audit import Audit
+from netewas.model.p_values import (
+    SMALLEST_P,
+    benjamini_hochberg,
+    inflation,
+    normal_log_p,
+    two_sided_p,
+)
 from netewas.sites.adjustment import (
     FIXED_FDR,
     RowTests,
@@ -16,33 +21,49 @@ from netewas.sites.adjustment import (
     finding_order,
 )
 from netewas.sites.fitting import AssayFit
+from netewas.sites.options import SiteOptions
 from netewas.sites.regions.clusters import Clusters, Spans
 from netewas.sites.regions.correlations import ResidualCorrelations, ShrunkCorrelations
 from netewas.sites.regions.scan import Regions, Scan, Sums, effect_columns
-from netewas.sites.tables import gene_names, ranked_table
+from netewas.sites.tables import gene_lists, ranked_table
 from netewas.study.study import Study
+
+#: A region has the mean of these columns of its CpGs.
+AVERAGED = ("df", "effect_beta", "delta")
 
 
 def region_table(
-    study: Study, fits: WithAndWithout[AssayFit], among: Indices, fdr: float
+    study: Study,
+    fits: WithAndWithout[AssayFit],
+    among: Indices,
+    options: SiteOptions,
+    audit: Audit,
 ) -> pd.DataFrame | None:
-    """Of the CpGs ``among`` those of the study. None if no two are neighbours."""
-    clusters = Clusters.from_positions(study.probes, among)
-    if not clusters.room.any():
-        return None
-    scans = fits.map(lambda fit: _scan(fit, clusters))
-    found = scans.map(Scan.find)
-    spans = _either_way(found)
-    tests = found.map(lambda own: _best_overlapping(own, spans))
-    sums = _measure(scans.main, fits.main, spans)
-    columns = clusters.columns(spans) | _describe(study, fits.main, clusters, spans)
-    columns |= effect_columns(sums, tests.main.q_value) | finding_columns(tests, fdr)
-    order = finding_order(
-        tests,
-        inflation=inflation((fits.with_factors or fits.main).associations.z[among]),
-        n_tests=np.count_nonzero(clusters.room),
-    )
-    return ranked_table(columns, order)
+    """Of the CpGs ``among`` those of the study. None if there are no targets and no neighbours."""
+    if options.targets is not None:
+        clusters, spans, given = options.targets.locate(study.probes, among, audit)
+        both = fits.map(lambda fit: _measure(_scan(fit, clusters), fit, spans))
+        tests = both.map(lambda own: RowTests(own.z, benjamini_hochberg(two_sided_p(own.z))))
+        sums, n_tests = both.main, len(spans.first)
+    else:
+        clusters, given = Clusters.from_positions(study.probes, among), {}
+        if not (n_tests := int(np.count_nonzero(clusters.room))):
+            return None
+        scans = fits.map(lambda fit: _scan(fit, clusters))
+        found = scans.map(Scan.find)
+        spans = _either_way(found)
+        tests = found.map(lambda own: _best_overlapping(own, spans))
+        sums = _measure(scans.main, fits.main, spans)
+    by_cpg = fits.main.effects | {"delta": study.methylation.delta}
+    columns = {
+        **clusters.columns(spans) | given,
+        **effect_columns(sums, tests.main.q_value),
+        **{n: clusters.means(spans, by_cpg[n]) for n in AVERAGED if n in by_cpg},
+        **finding_columns(tests, options.fdr),
+        "genes": region_genes(study.annotation, clusters, spans),
+    }
+    found_inflation = inflation((fits.with_factors or fits.main).associations.z[among])
+    return ranked_table(columns, finding_order(tests, inflation=found_inflation, n_tests=n_tests))
 
 
 def _scan(fit: AssayFit, clusters: Clusters) -> Scan:
@@ -117,10 +138,17 @@ def _best_overlapping(regions: Regions, spans: Spans) -> RowTests:
     return RowTests(np.append(regions.z, 0)[best], np.append(regions.q_value, 1)[best])
 
 
-def _describe(study: Study, fit: AssayFit, clusters: Clusters, spans: Spans) -> dict[str, Any]:
-    by_cpg = fit.effects | {"delta": study.methylation.delta}
-    columns = {n: clusters.means(spans, by_cpg[n]) for n in ("effect_beta", "delta") if n in by_cpg}
-    of_site = np.full(len(fit.assay.ids), -1, np.int32)
-    for span, places, _ in spans.members():
-        of_site[clusters.rows[places]] = span
-    return columns | {"genes": gene_names(study, of_site.astype(np.intp), len(spans.first))}
+def region_genes(annotation: pd.DataFrame | None, clusters: Clusters, spans: Spans) -> np.ndarray:
+    """The genes of each span's CpGs as text, or None. ``annotation`` has ``site`` and ``gene``."""
+    if annotation is None or not len(spans.first):
+        return np.full(len(spans.first), None, object)
+    sites = annotation["site"].to_numpy()
+    places = np.full(max(sites.max(initial=0), clusters.rows.max()) + 1, -1, np.int32)
+    places[clusters.rows] = np.arange(len(clusters.rows), dtype=np.int32)
+    order = np.argsort(places := places[sites], kind="stable")
+    codes, genes = pd.factorize(annotation["gene"])
+    pairs = [
+        np.unique(span * len(genes) + codes[order[rows]])
+        for span, rows, _ in Spans(*np.searchsorted(places[order], spans)).members()
+    ]
+    return gene_lists(np.concatenate([order[:0], *pairs]), genes, len(spans.first))
