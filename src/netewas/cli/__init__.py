@@ -10,7 +10,7 @@ import click
 from netewas.cli.analyses import check, demo, genes, paths
 from netewas.cli.ewas import ewas
 from netewas.cli.fetch import fetch
-from netewas.cli.meta import meta
+from netewas.cli.meta import export, meta
 from netewas.cli.replicate import replicate
 from netewas.cli.simulate import simulate
 from netewas.errors import InputError
@@ -26,7 +26,7 @@ Examples:
 
 
 @click.group(
-    commands=[demo, check, ewas, genes, paths, meta, replicate, fetch, simulate],
+    commands=[demo, check, ewas, genes, paths, export, meta, replicate, fetch, simulate],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -79,3 +79,15 @@ def _names(paths: tuple[Path, ...]) -> list[str]:
     stems = [re.sub(r"(?<=.)(\.[A-Za-z]\w{1,6}){1,2}$", "", path.name) for path in whole]
     choices = stems, [path.parent.name for path in whole], list(map(str, paths))
     return next(names for names in choices if len(set(names) - {""}) == len(paths))
+
+
+@click.command(epilog="\b\nExample:\n  netewas export results --out to_share")
+@click.argument("result", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@opt.out("Folder for the file.")
+@click.option("--model", metavar="NAME", help="Model to export, if the result has several.")
+def export(result: Path, out: str, force: bool, model: str | None) -> None:
+    """Write a result's summary statistics, which hold nothing about single people."""
+    found = ne.load(result)
+    if not hasattr(found, "export" if model is None else "model"):
+        raise ne.InputError(f"{result} has no {'tests of CpGs' if model is None else 'models'}.")
+    click.echo((found if model is None else found.model(model)).export(out, force))

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain, takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from netewas.arrays import Doubles
+from netewas.arrays import Doubles, Indices
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io.cells import CHROMOSOME, POSITION, blank_missing, column_key, matches
@@ -31,12 +32,24 @@ NAMES = {
     "n": ("n", "nsamples|samplesize|totalsamplesize|ntotal|nforprobe|nobs"),
     "df": ("df(total|residual)?",),
 }  # fmt: skip
-#: The columns with a CpG's correlation with the next CpG in the table, the one after that, ...
-CORRELATION = "r_next_{}"
+#: netewas's columns with a CpG's number along the genome, and with 100 times its correlation with
+#: the CpG whose number is higher by 1, by 2, and so on.
+PLACE, CORRELATION = "place", "r100_next_{}"
+#: Correlations are kept for up to this many CpGs with a neighbour. Each takes 40 bytes.
+MOST_CORRELATED = 5_000_000
+#: The file that `SiteResult.export` writes.
+EXPORT = "summary_statistics.tsv"
 #: Says that a column is not to be used.
 NONE = "none"
 #: The names that the user gives for each column. A table has one of them, or else a usual name.
 ColumnNames = Mapping[str, Sequence[str]]
+
+
+class Correlations(NamedTuple):
+    #: The table's row at each place, or -1.
+    rows: Indices
+    #: Neighbours × places: hundredths, and NaN where there is none.
+    band: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -48,8 +61,7 @@ class SummaryTable:
     numbers: dict[str, Doubles]
     #: The heading of each column that was read.
     headings: dict[str, str]
-    #: Rows × neighbours, from the `CORRELATION` columns.
-    correlations: np.ndarray | None
+    correlations: Correlations | None
     has_positions: bool
 
 
@@ -67,9 +79,7 @@ def read_summary_statistics(
             raise table.lacking("cpg", "Name the column of the CpGs' IDs with cpg_column.")
         text = [found["cpg"]] if "cpg" in found else placed
         wanted = {what: column for what, column in found.items() if what != "cpg"}
-        band = []
-        while (name := CORRELATION.format(len(band) + 1)) in table.columns:
-            band.append(table.columns.index(name))
+        band = _correlation_columns(table)
         ids, parts, bands, n_rows = [], [], [], 0
         for batch in table.batches(text, [*wanted.values(), *band], np.float64):
             cells = batch.text[0]
@@ -79,15 +89,15 @@ def read_summary_statistics(
                 )
             ids.append(blank_missing(cells))
             parts.append(batch.numbers[:, : len(wanted)].T.copy())
-            bands.append(batch.numbers[:, len(wanted) :].astype(np.float16))
+            bands.append(batch.numbers[:, len(wanted) :].astype(np.float32))
             n_rows += len(cells)
             require_within(n_rows, "features", table.name)
-            require_memory(n_rows * (200 + 4 * len(band)), f"Reading {table.name}")
+            require_memory(n_rows * (200 + 10 * len(band)), f"Reading {table.name}")
     return SummaryTable(
         pa.concat_arrays(ids),
         dict(zip(wanted, np.concatenate(parts, axis=1), strict=True)),
         {what: table.columns[column] for what, column in found.items()},
-        np.concatenate(bands) if band else None,
+        _by_place(table.name, np.concatenate(bands)) if band else None,
         len(placed) == 2,
     )
 
@@ -127,3 +137,26 @@ def _id_column(table: Table) -> int | None:
         return named
     has_row_names = table.data_columns()[0] > 0 and not matches(table.peek(0), r"^\d+$").all()
     return probes[0] if probes else 0 if has_row_names else None
+
+
+def _correlation_columns(table: Table) -> list[int]:
+    names = takewhile(
+        table.columns.__contains__, chain([PLACE], map(CORRELATION.format, range(1, 100)))
+    )
+    columns = list(map(table.columns.index, names))
+    return columns if len(columns) > 1 else []
+
+
+def _by_place(name: str, numbers: np.ndarray) -> Correlations:
+    """The places let a table be sorted, or lose rows, and still say which CpGs are neighbours."""
+    rows = np.flatnonzero(numbers[:, 0] >= 0)
+    places, values = numbers[rows, 0], numbers[rows, 1:]
+    if (places > MOST_CORRELATED).any() or (np.abs(values) > 100).any():
+        raise InputError(
+            f"{name} has correlations that netewas did not write. Export it again, or remove the "
+            f"column {PLACE!r}."
+        )
+    size, places = int(places.max(initial=0)) + 1, places.astype(np.intp)
+    found = Correlations(np.full(size, -1), np.full((values.shape[1], size), np.nan, np.float16))
+    found.rows[places], found.band[:, places] = rows, values.T
+    return found

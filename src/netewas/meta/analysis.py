@@ -21,6 +21,7 @@ from netewas.io.resources.catalog import organism_of
 from netewas.io.summary_statistics import NAMES, NONE
 from netewas.meta.genes import gene_tables, support_columns
 from netewas.meta.pooling import LISTED, Consortium, gather
+from netewas.meta.regions import region_table
 from netewas.meta.result import MetaAnalysis, MetaFindings, MetaRecord, MetaSettings
 from netewas.model.associations import Associations
 from netewas.model.p_values import inflation, n_called
@@ -117,6 +118,8 @@ def meta_analyze(
     sites = Associations(pooled["effect"], pooled["se"], np.full(len(cpgs), np.inf), pooled["z"])
     places, links = _annotate(probes, annotation, consortium, cpgs, audit)
     tables = _site_tables(consortium, pooled, sites, cpgs, places, links, fdr)
+    if (regions := region_table(consortium, sites, places, links, fdr)) is not None:
+        tables["dmrs"] = regions
     if links is not None:
         tables |= gene_tables(links, cpgs, sites, network, pathways, fdr, audit)
     elif network is not None or pathways is not None:

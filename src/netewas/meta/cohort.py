@@ -15,7 +15,13 @@ from netewas.audit import Audit, Origin, file_sha256, require_most_read
 from netewas.errors import InputError
 from netewas.io.cells import as_numpy, probe_names
 from netewas.io.files import is_folder
-from netewas.io.summary_statistics import ColumnNames, SummaryTable, read_summary_statistics
+from netewas.io.summary_statistics import (
+    EXPORT,
+    ColumnNames,
+    Correlations,
+    SummaryTable,
+    read_summary_statistics,
+)
 from netewas.model.meta_analysis import Estimates
 from netewas.model.p_values import t_log_p, two_sided_p, z_of_log_p
 from netewas.results.loading import load
@@ -47,8 +53,7 @@ class Cohort:
     headings: dict[str, str]
     #: The samples of each row, if they are known.
     n: Doubles | None
-    #: Rows × neighbours: each row's correlation with those that follow it.
-    correlations: np.ndarray | None
+    correlations: Correlations | None
     #: What an annotation can be read from, if the table has positions.
     annotation: Any
     #: What was compared, if the cohort is a netewas result.
@@ -63,14 +68,16 @@ class Cohort:
 def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Cohort:
     """From a result, its folder, or a table. A row that cannot be used has an infinite error."""
     role, study = f"cohort {name}", None
-    if is_folder(source):
-        folder = Path(source).expanduser()
+    folder = Path(source).expanduser() if is_folder(source) else None
+    if folder and (folder / EXPORT).exists() and not (folder / RECORD).exists():
+        source = folder / EXPORT
+    elif folder:
         source, digest = load(folder), file_sha256(folder / RECORD)
         audit.inputs.append(Origin(role, "saved result", folder.resolve().name, digest))
     elif isinstance(source, Result):
         audit.inputs.append(Origin(role, type(source).__name__))
     if isinstance(source, Result):
-        study, source = source.terms.study, _statistics(name, source, names)
+        source, study = _statistics(name, source, names), source.terms.study
         table = read_summary_statistics(source, role, names, Audit())
     else:
         table = read_summary_statistics(source, role, names, audit)
@@ -95,7 +102,10 @@ def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Coh
 def _statistics(name: str, result: Result, names: ColumnNames) -> pd.DataFrame:
     if not isinstance(result, SiteResult):
         raise InputError(f"{name} has no tests of CpGs. Give a result of ewas or rank_genes.")
-    table = result.summary_statistics()
+    try:
+        table = result.summary_statistics()
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
     # The p-values belong to the column `effect`.
     if "effect_beta" in names.get("effect", ()) and "effect_beta" in table:
         return table.assign(se=table["se_beta"]).drop(columns="p_value", errors="ignore")

@@ -12,6 +12,7 @@ from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io.cells import as_numpy, encode, positions
 from netewas.io.positions import contig_offsets, split_position_ids
+from netewas.io.summary_statistics import Correlations
 from netewas.meta.cohort import Cohort
 from netewas.model.meta_analysis import Estimates
 from netewas.runtime.limits import require_memory
@@ -28,8 +29,8 @@ class Joined:
     estimates: Estimates
     #: The samples of all cohorts; NaN where one does not state them.
     n: Doubles
-    #: For each cohort with correlations: the CpG of each of its rows or -1, and those correlations.
-    correlations: dict[int, tuple[Indices, np.ndarray]]
+    #: For each cohort with correlations: those, with CpGs in place of its rows.
+    correlations: dict[int, Correlations]
 
 
 def join_cohorts(cohorts: list[Cohort], audit: Audit) -> Joined:
@@ -52,9 +53,9 @@ def join_cohorts(cohorts: list[Cohort], audit: Audit) -> Joined:
         target.z[sites], target.df[sites] = given.z, given.df
         n[sites] += np.nan if cohort.n is None else cohort.n[rows]
         if cohort.correlations is not None:
-            kept = np.full(len(own), -1)
+            kept = np.full(len(own) + 1, -1)
             kept[rows] = sites
-            correlations[number] = kept, cohort.correlations
+            correlations[number] = cohort.correlations._replace(rows=kept[cohort.correlations.rows])
     _require_shared(names, joined, first)
     return Joined(cpgs, joined, n, correlations)
 

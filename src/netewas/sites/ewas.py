@@ -15,6 +15,7 @@ from netewas.sites.models_result import EwasModels
 from netewas.sites.options import SiteOptions
 from netewas.sites.regions.targets import Targets
 from netewas.sites.result import EwasResult, EwasSettings
+from netewas.sites.summary import correlation_table
 from netewas.study.several import naming_model
 from netewas.study.study import Study, check_study
 
@@ -131,6 +132,7 @@ def _one_model(study: Study, options: SiteOptions, trend: Sequence[object] | Non
     return EwasResult(
         sites=found.table,
         dmrs=found.dmrs,
+        correlations=correlation_table(study, fitted.main),
         contrasts=contrast_table(study, fitted, ordered),
         record=RunRecord.from_run(study, audit, settings, Convergence(), found.findings),
         study=study,

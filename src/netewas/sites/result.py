@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from msgspec import Struct, field
 
+from netewas.io.output_folder import Folder
 from netewas.results.result import Result
 from netewas.results.run import RunRecord, Settings
 from netewas.results.tables import sites_near
 from netewas.sites.report import SiteSections
-from netewas.sites.summary import summary_table
+from netewas.sites.summary import export, summary_table
 
 BED = "dmrs.bed"
 
@@ -73,6 +74,10 @@ class SiteResult(Result):
         """The table to hand to a meta-analysis. It holds nothing about single people."""
         return summary_table(self)
 
+    def export(self, directory: Folder, force: bool = False) -> Path:
+        """Write `summary_statistics` as ``summary_statistics.tsv``, and return its path."""
+        return export(self.summary_statistics(), directory, bool(force))
+
     def extra_files(self) -> dict[str, Callable[[Path], None]]:
         return {} if self.dmrs is None else {BED: partial(_write_bed, self.called(self.dmrs))}
 
@@ -89,6 +94,8 @@ class EwasResult(SiteResult):
         The best runs of neighbouring CpGs, where positions are known.
     contrasts : DataFrame or None
         For groups, the tests of each pair of them, and of any trend.
+    correlations : DataFrame or None
+        Each CpG's correlations with its next neighbours, for a meta-analysis of regions.
     """
 
     kind = analysis = "ewas"
@@ -98,6 +105,7 @@ class EwasResult(SiteResult):
     sites: pd.DataFrame
     dmrs: pd.DataFrame | None = None
     contrasts: pd.DataFrame | None = None
+    correlations: pd.DataFrame | None = None
 
     def leading(self, name: str, top: int) -> pd.DataFrame:
         """A table that holds several rankings gives the best rows of each in turn."""

@@ -82,5 +82,5 @@ def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
     q = "the gene's q" if "top_cpg" in row else "q"
     text = f"({'; '.join(parts)}; {q} = {row['q_value']:.2g})"
     if terms.is_signed:
-        text = f"{terms.direction(row.get('effect', row['delta']) > 0)} {text}"
+        text = f"{terms.direction(row.get('effect', row.get('delta')) > 0)} {text}"
     return text + "; it may measure a genotype" * bool(row.get("genotype_like"))

@@ -1,19 +1,57 @@
 """What a cohort hands to a meta-analysis: statistics of CpGs, and nothing about single people."""
 
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from netewas.errors import InputError
+from netewas.io.output_folder import Folder, as_folder, writing
+from netewas.io.summary_statistics import CORRELATION, EXPORT, MOST_CORRELATED, PLACE
+from netewas.io.tsv import write_tsv
 from netewas.results.tables import has_values
+from netewas.runtime.blocks import row_blocks
+from netewas.runtime.parallel import map_in_threads
+from netewas.sites.fitting import AssayFit
+from netewas.sites.regions.clusters import Clusters
+from netewas.sites.regions.correlations import ResidualCorrelations
+from netewas.study.study import Study
 
-COLUMNS = "cpg model cell_type chr pos genes effect se df n p_value effect_beta se_beta"
+COLUMNS = "cpg cell_type chr pos genes effect se df n p_value effect_beta se_beta"
+
+
+def correlation_table(study: Study, fit: AssayFit) -> pd.DataFrame | None:
+    """Each CpG's correlations with its next neighbours, from which regions can be pooled."""
+    clusters = Clusters.from_positions(study.probes)
+    places = np.flatnonzero((clusters.room > 0) | (np.roll(clusters.room, 1) > 0))
+    if not 0 < len(places) <= MOST_CORRELATED or fit.design.trait.hypothesis.is_joint:
+        return None
+    room, measured = clusters.room[places], ResidualCorrelations(fit, clusters)
+    band = np.empty((room.max(), len(places)), np.int8)
+
+    def fill(block: slice) -> None:
+        values = measured[places[block.start : block.stop + len(band)]][: block.stop - block.start]
+        band[:, block] = np.rint(100 * np.nan_to_num(values[:, : len(band)])).T
+
+    map_in_threads(fill, row_blocks(*band.T.shape), fit.n_jobs)
+    columns = {"cpg": fit.assay.ids[clusters.rows[places]], PLACE: np.arange(len(places))}
+    for lag, values in enumerate(band, 1):
+        columns[CORRELATION.format(lag)] = pd.arrays.IntegerArray(values, room < lag)
+    return pd.DataFrame(columns, copy=False)
+
+
+def export(table: pd.DataFrame, directory: Folder, force: bool) -> Path:
+    """Do the work of `SiteResult.export`."""
+    with writing(directory, [EXPORT], force) as new:
+        write_tsv(table, new / EXPORT)
+    return as_folder(directory) / EXPORT
 
 
 def summary_table(result: Any) -> pd.DataFrame:
     """Do the work of `SiteResult.summary_statistics`."""
     sites = result.sites
-    if not (has_values(sites, "se") and result.terms.is_signed):
+    if not (result.terms.is_signed and has_values(sites, "se")):
         raise InputError(
             "A meta-analysis needs a signed effect and its standard error for each CpG, and this "
             "result has none. Test two classes, a number or one contrast with ewas."
@@ -25,5 +63,5 @@ def summary_table(result: Any) -> pd.DataFrame:
     if getattr(result.record.settings, "min_delta", 0):  # its p-values are not against 0
         table = table.drop(columns="p_value")
     if (correlations := result.tables.get("correlations")) is not None:
-        table = table.merge(correlations.astype({"place": "Int64"}), "left", "cpg")
+        table = table.merge(correlations.astype({PLACE: "Int32"}), "left", "cpg")
     return table.reset_index(drop=True)
