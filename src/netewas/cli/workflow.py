@@ -64,8 +64,6 @@ def read_inputs(
         reader = ne.io.read_pathways
         pathways = reader(chosen["pathways"], **_accepted(reader, chosen))
     reading = _accepted(ne.Dataset, chosen)
-    if "depth" in chosen:
-        reading["methylation"] = chosen.get("methylation"), chosen["depth"]
     model = {name: own for name, own in _accepted(ne.Study, chosen).items() if name not in reading}
     study = read_study(reading, model) if read_study else ne.Study(**reading | model)
     return study, network, pathways

@@ -101,6 +101,8 @@ class Dataset(JoinedData):
     max_missing : float, optional
         A study drops a feature that misses more than this share of any of its classes. By default
         0.2, or twice the share that the typical feature misses, up to 0.5.
+    depth : DataFrame or path, optional
+        A matrix of read depths. ``methylation`` is then the matrix of methylated reads.
     min_depth, max_depth : int
         Values from fewer reads, or from more, count as missing. By default every read counts,
         and the highest depth is ten times the sample's ninth decile.
@@ -168,6 +170,7 @@ class Dataset(JoinedData):
         methylation_scale: str = "auto",
         expression_scale: str = "auto",
         max_missing: float | None = None,
+        depth: Any = None,
         min_depth: int = 1,
         max_depth: int | None = None,
         detection_p: float = 0.01,
@@ -194,6 +197,7 @@ class Dataset(JoinedData):
         self.organism = organism_of(annotation)
         reference = None if cell_reference is None else read_cell_reference(cell_reference, audit)
         names = {} if table is None else sample_keys(table)
+        methylation = methylation if depth is None else (methylation, depth)
         counts = read_counts(methylation, samples, names, on_disk, audit)
         read = partial(read_matrix, detection_p=detection_p, on_disk=on_disk, samples=table)
         matrices = {"methylation": counts or read(methylation, "methylation", audit)}
