@@ -31,10 +31,10 @@ def shrink(
     const float[:, ::1] band,
     const unsigned char[::1] room,
     const long long[::1] position,
-    const double[::1] offset,
+    const float[:, ::1] offset,
     double share,
 ):
-    """``share`` of each correlation, plus the ``offset`` of its distance. NaN counts as 0."""
+    """``share`` of each correlation, plus the ``offset`` of its distance and lag. NaN is 0."""
     cdef Py_ssize_t n = band.shape[0], i, lag
     cdef long long distance, furthest = offset.shape[0] - 1
     cdef float own
@@ -45,7 +45,7 @@ def shrink(
             for lag in range(min(<Py_ssize_t>room[i], n - 1 - i)):
                 distance = min(max(position[i + lag + 1] - position[i], 0), furthest)
                 own = band[i, lag] if band[i, lag] == band[i, lag] else 0
-                out[i, lag] = <float>min(share * own + offset[distance], 1)
+                out[i, lag] = <float>min(share * own + offset[distance, lag], 1)
     return shrunk
 
 

@@ -79,5 +79,5 @@ def _open(source: Any, audit: Audit) -> Iterator[Table]:
 
 
 def _with_tabs(text: str) -> str:
-    """BED's fields may be parted by any mix of spaces and tabs, unless single tabs part them all."""
+    """Any mix of spaces and tabs may separate fields, unless a name holds a space."""
     return _UNTABBED.sub(lambda line: "\t".join(line[0].split()), _NO_DATA.sub("", text))

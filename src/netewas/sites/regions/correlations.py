@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from netewas._kernels import _regions
-from netewas.arrays import Doubles, Indices, Singles
+from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.runtime.blocks import row_blocks, spaced_rows
 from netewas.sites.fitting import AssayFit
 from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters
@@ -14,9 +14,11 @@ from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters
 #: The prior is estimated from this many stretches of this many CpGs.
 N_STRETCHES, STRETCH = 100, 100
 #: Beyond this many bases, the typical correlation is taken to fall no further.
-FURTHEST = 2**14
+FURTHEST = 2**13
 #: The prior has at most one degree of freedom for this many CpGs that it was estimated from.
 CPGS_PER_DF = 50
+#: A distance with about this few pairs of CpGs leans on the mean of its lag.
+RARE = 10
 
 
 class Band(Protocol):
@@ -56,15 +58,16 @@ class ResidualCorrelations:
 class ShrunkCorrelations:
     """Correlations that are moderated as limma moderates variances.
 
-    The prior is the typical correlation at each distance. Its degrees of freedom follow from how
-    much more the variances of long runs differ from the prior's than sampling explains.
+    The prior is the typical correlation at each distance, in bases and in CpGs. Its degrees of
+    freedom follow from how much more the variances of long runs differ from the prior's than
+    sampling explains.
     """
 
     clusters: Clusters
     band: Band
-    #: The weight of a measured correlation, and by distance the rest of the estimate.
+    #: The weight of a measured correlation, and the rest of the estimate, as bases × lags.
     share: float
-    offset: Doubles
+    offset: Singles
     #: The degrees of freedom of the estimate.
     df: float
 
@@ -79,9 +82,9 @@ class ShrunkCorrelations:
         position = clusters.position[places]
         first, lag = np.nonzero(np.arange(N_NEIGHBOURS) < room[:, None])
         if not len(first):
-            return cls(clusters, band, 1.0, np.zeros(1), df)
+            return cls(clusters, band, 1.0, np.zeros((1, N_NEIGHBOURS), np.float32), df)
         distance = np.minimum(position[first + lag + 1] - position[first], FURTHEST)
-        typical = _by_distance(distance, measured[first, lag])
+        typical = _typical(distance, lag, measured[first, lag])
 
         starts = np.flatnonzero(room >= np.quantile(room[room > 0], 0.75))
         size = room[starts] + 1.0
@@ -93,9 +96,9 @@ class ShrunkCorrelations:
         by_chance = 2 * ratio**2 * (1 - own / size**2) ** 2 * size / ((size - 1) * (df + 2))
         excess = np.mean((ratio - 1) ** 2 - by_chance)
         prior_df = 2 / max(excess, 2 * CPGS_PER_DF / np.count_nonzero(room))
-        share = df / (df + prior_df)
+        share = float(df / (df + prior_df))
         # A sample correlation is too small by about this much (Olkin and Pratt 1958).
-        bias = typical * (1 - typical**2) / (2 * df)
+        bias = typical * (1 - typical**2) / np.float32(2 * df)
         return cls(clusters, band, share, (1 - share) * typical + bias, df + prior_df)
 
     def read(self, places: Indices, room: np.ndarray) -> Singles:
@@ -104,12 +107,18 @@ class ShrunkCorrelations:
         return _regions.shrink(measured, room, position, self.offset, self.share)
 
 
-def _by_distance(distance: Indices, correlation: Doubles) -> Doubles:
-    """The mean correlation at each distance up to `FURTHEST`, from a mean for each doubling."""
-    logs = np.log2(distance + 1)
-    groups = np.unique(logs.astype(np.intp), return_inverse=True)[1]
-    x, y = (np.bincount(groups, values) / np.bincount(groups) for values in (logs, correlation))
-    return np.interp(np.log2(np.arange(FURTHEST + 1) + 1), x, np.maximum(y, 0))
+def _typical(distance: Indices, lag: Indices, correlation: Floats) -> Singles:
+    """Bases × lags: the mean correlation, interpolated between a mean for each doubling of both."""
+    table, logs = np.zeros((FURTHEST + 1, N_NEIGHBOURS), np.float32), np.log2(distance + 1)
+    for least in (0, 1, 2, 4, 8, 16):
+        if (own := np.flatnonzero((lag >= least) & (lag < max(2 * least, 1)))).size:
+            groups = np.unique(logs[own].astype(np.intp), return_inverse=True)[1]
+            counts, overall = np.bincount(groups), correlation[own].mean()
+            x = np.bincount(groups, logs[own]) / counts
+            y = (np.bincount(groups, correlation[own]) + RARE * overall) / (counts + RARE)
+            curve = np.interp(np.log2(np.arange(FURTHEST + 1) + 1), x, np.maximum(y, 0))
+            table[:, least:] = curve[:, None]
+    return table
 
 
 def _run_variances(band: Singles, starts: Indices, room: np.ndarray) -> Doubles:

@@ -138,7 +138,7 @@ class Scan:
     def _variance(self, sums: Doubles) -> Doubles:
         """Of a span's sum. Pairs beyond the band get the mean correlation in its outer half."""
         total, squares, covariances, products, outer, n_outer = sums
-        far = np.clip((outer + self.correlations.offset[-1]) / (n_outer + 1), 0, 1)
+        far = np.clip((outer + self.correlations.offset[-1, -1]) / (n_outer + 1), 0, 1)
         return squares + np.maximum(2 * covariances + far * (total**2 - squares - 2 * products), 0)
 
 
