@@ -6,11 +6,12 @@ import hashlib
 import logging
 import textwrap
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from netewas.errors import InputError
+from netewas.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +56,15 @@ class Audit:
         What was done to the data.
     warnings : list of str
         What the analyst should check.
+    vocabulary : Vocabulary
+        What the matrix measures, which the audit, the report and the figures are worded for.
     """
 
     inputs: list[Origin] = field(default_factory=list)
     counts: dict[str, Count] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     def count(self, what: str, given: int, dropped: Mapping[str, Any]) -> None:
         """Record that ``given`` items came in and that ``dropped[reason]`` of them were lost."""
@@ -69,15 +73,22 @@ class Audit:
 
     def note(self, message: str) -> None:
         """Record and log something that was done to the data."""
-        if message not in self.notes:
+        if (message := self.vocabulary.reword(message)) not in self.notes:
             self._log(logging.INFO, message)
             self.notes.append(message)
 
     def warn(self, message: str) -> None:
         """Record and log something that the analyst should check."""
-        if message not in self.warnings:
+        if (message := self.vocabulary.reword(message)) not in self.warnings:
             self._log(logging.WARNING, message)
             self.warnings.append(message)
+
+    def describe_as(self, measure: str) -> None:
+        """Word what it holds, and all that follows, for a matrix of something else."""
+        self.vocabulary = Vocabulary(measure).sparing(origin.file for origin in self.inputs)
+        reword = self.vocabulary.reword
+        self.notes, self.warnings = [*map(reword, self.notes)], [*map(reword, self.warnings)]
+        self.inputs = [replace(origin, role=reword(origin.role)) for origin in self.inputs]
 
     def replay(self, other: Audit) -> None:
         """Record and log here what another audit holds."""
@@ -99,12 +110,14 @@ class Audit:
             self.counts | other.counts,
             list(dict.fromkeys(self.notes + other.notes)),
             list(dict.fromkeys(self.warnings + other.warnings)),
+            other.vocabulary if self.vocabulary.is_methylation else self.vocabulary,
         )
 
     def __str__(self) -> str:
+        reword = self.vocabulary.reword
         sections = {
             "Inputs": [_describe_origin(origin) for origin in self.inputs],
-            "Counts": [_describe_count(what, count) for what, count in self.counts.items()],
+            "Counts": [reword(_describe_count(what, count)) for what, count in self.counts.items()],
             "Notes": self.notes,
             "Warnings": self.warnings,
         }

@@ -70,10 +70,10 @@ def check(out: str | None, force: bool, **chosen: Any) -> None:
     "Selection probability at which a gene is called stable.  [default: 0.8]",
     opt.THRESHOLD,
 )
-@opt.options(opt.RUNNING, opt.READING)
+@opt.options(opt.RUNNING, opt.READING, opt.EXPRESSION_ALONE)
 def genes(**chosen: Any) -> None:
     """Test genes, CpGs, regions and pathways for association with the trait."""
-    if chosen["annotation"] is None and chosen["gene_positions"] is None:
+    if all(chosen[name] is None for name in ("annotation", "gene_positions", "expression")):
         raise click.UsageError(
             "Missing option '--annotation' or, for sequencing, '--gene-positions'."
         )
@@ -108,6 +108,8 @@ def genes(**chosen: Any) -> None:
 @opt.options(opt.RUNNING, opt.READING, opt.EXPRESSION_SCALE)
 def paths(**chosen: Any) -> None:
     """Find CpG -> gene -> trait paths in methylation and expression."""
+    if chosen["methylation"] is None:
+        raise click.UsageError("Missing option '--methylation'.")
     analyse(ne.find_paths, ne.PathFindings, **chosen)
 
 

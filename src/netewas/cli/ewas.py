@@ -28,6 +28,7 @@ def _covariate_sets(
 @opt.options(
     opt.TEST, opt.FACTORS_AND_FDR, opt.KEEP_FACTORS, opt.JOBS, opt.VERBOSE, opt.READING_STUDY
 )
+@opt.EXPRESSION_ALONE
 @click.option(
     "--model",
     "covariate_sets",

@@ -320,6 +320,12 @@ def expression(*, required: bool = False) -> Decorator:
     )
 
 
+EXPRESSION_ALONE = options(
+    named("--expression", "series", "Expression matrix to test, in place of --methylation."),
+    EXPRESSION_SCALE,
+)
+
+
 def gene_positions() -> Decorator:
     return file(
         "--gene-positions",

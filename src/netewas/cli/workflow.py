@@ -33,6 +33,8 @@ def analyse(
     **chosen: Any,
 ) -> None:
     chosen = {"pathways": None, "network": ()} | opt.given(chosen)
+    if kind is not ne.PathFindings and {"methylation", "expression"} <= chosen.keys():
+        raise click.UsageError("Give --methylation or --expression. Only paths uses both.")
     inputs = [value for value in (*chosen.values(), *chosen["network"]) if isinstance(value, Path)]
     check_folder(out, force, kind, *inputs)
 
@@ -49,6 +51,8 @@ def read_inputs(
     chosen: dict[str, Any], read_study: Callable[..., Any] | None = None
 ) -> tuple[Any, Any, Any]:
     """The study, the network and the pathways. A mistake in the small files shows first."""
+    if not {"methylation", "expression"} & chosen.keys():
+        raise click.UsageError("Missing option '--methylation'.")
     network = pathways = None
     reading = _accepted(ne.read_network, chosen)
     if chosen["network"]:

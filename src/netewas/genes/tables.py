@@ -49,7 +49,7 @@ def site_gene_table(
     rows = np.append(annotated, np.flatnonzero(np.bincount(annotated, minlength=len(sites)) == 0))
     order = np.argsort(rows, kind="stable")
     rows, named = rows[order], annotation[["gene", "region"]].reset_index(drop=True).reindex(order)
-    own = {name: table[name].array[rows] for name in table.columns.drop(["rank", "genes"])}
+    own = {name: table[name].array[rows] for name in table if name not in ("rank", "genes")}
     place = {name: own.pop(name) for name in ("chr", "pos")}
     part = named["region"].mask(named["region"] == "")
     first = {"cpg": own.pop("cpg"), "gene": named["gene"]}

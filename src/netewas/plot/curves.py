@@ -7,7 +7,7 @@ from netewas.errors import InputError
 from netewas.model.choice import choose_model
 from netewas.model.term import Term
 from netewas.plot import style
-from netewas.results.effects import SCALE_NAMES, wald_interval
+from netewas.results.effects import wald_interval
 from netewas.results.result import Result
 from netewas.study.formula import parse_formula
 from netewas.study.sample_columns import find_column
@@ -52,6 +52,6 @@ def fitted_curve(result: Result, cpg: str, *, ax: Axes | None = None) -> Axes:
     low, high = assay.to_input_scale(wald_interval(curve[order], se[order]))
     ax.fill_between(x[order], low, high, color=style.INK, alpha=0.15, linewidth=0)
     ax.plot(x[order], assay.to_input_scale(curve[order]), color=style.INK, linewidth=1.8)
-    label = f"Methylation of {style.plain(cpg)} ({SCALE_NAMES[assay.scale]})"
+    label = style.feature_label(study, cpg)
     ax.set(xlabel=style.plain(name, 60), ylabel=label)
     return ax

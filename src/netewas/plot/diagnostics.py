@@ -39,7 +39,8 @@ def qq(result: Result, table: str | None = None, *, ax: Axes | None = None) -> A
     if table == "sites":
         rows = rows.drop_duplicates("cpg")
     rows = rows.dropna(subset="p_value")
-    n, series = len(rows), {f"{len(rows):,} {'CpGs' if table == 'sites' else table}": "p_value"}
+    label = f"{len(rows):,} {'CpGs' if table == 'sites' else table}"
+    n, series = len(rows), {result.audit.vocabulary.reword(label): "p_value"}
     if has_values(rows, "p_value_without_factors"):
         series = {"With hidden factors": "p_value", "Without": "p_value_without_factors"}
     # Every point of the tail, and of the crowded rest enough to draw the same line.
@@ -94,6 +95,7 @@ def _score_by(ranking: Result, column: str, label: str, ax: Axes | None) -> Axes
     ticks = [0, *(digit * 10**power for power in range(7) for digit in (1, 2, 5))]
     ax.set_xticks([tick for tick in ticks if count.min() <= tick <= count.max()])
     ax.xaxis.set_major_formatter("{x:g}")
+    label = ranking.audit.vocabulary.reword(label)
     ax.set(xlabel=label, ylabel=str(score.name), xlim=(count.min() - 0.5, 1.1 * count.max() + 0.5))
     style.legend(ax, lines)
     # The rank is what a reader acts on, and unlike some scores it has no ties.

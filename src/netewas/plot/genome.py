@@ -201,7 +201,7 @@ def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     for place, (label, column) in enumerate(means.items()):
         (entries[label],) = upper.plot(x, near[column], ms=4, lw=1, **style.class_look(place))
     if means:
-        upper.set_ylabel(f"Mean methylation\n({SCALE_NAMES[terms.scale]})")
+        upper.set_ylabel(f"Mean {terms.measure}\n({SCALE_NAMES[terms.scale]})")
     entries |= style.finding_entries(colours, fdr, terms)
     style.legend(ax, entries | {"Region": Patch(color=SHADE)})
     return ax

@@ -95,8 +95,9 @@ def gene_cpgs(study: Study | Result, gene: str, top: int = 16, *, ax: Axes | Non
     names = [f"{cpg} {region}".strip() for cpg, region in zip(shown["cpg"], regions, strict=True)]
     strips(ax, assay.measured(shown["site"].to_numpy()), names, study.trait.classes)
     part = f"{len(shown)} of the {len(cpgs):,} " if len(shown) < len(cpgs) else ""
-    ax.set_xlabel(f"{part}CpGs of {style.plain(gene)}")
-    ax.set_ylabel(f"Methylation ({SCALE_NAMES[assay.scale]})")
+    reword = study.audit.vocabulary.reword
+    ax.set_xlabel(reword(f"{part}CpGs of ") + style.plain(gene))
+    ax.set_ylabel(reword(f"Methylation ({SCALE_NAMES[assay.scale]})"))
     return ax
 
 
@@ -114,7 +115,7 @@ def cpg_by_trait(study: Study | Result, cpg: str, *, ax: Axes | None = None) -> 
     """
     study = style.study_of(study)
     values, trait = _methylation(study, cpg), study.trait
-    label = f"Methylation of {style.plain(cpg)} ({SCALE_NAMES[study.methylation.scale]})"
+    label = style.feature_label(study, cpg)
 
     ax = style.axes(ax)
     if isinstance(trait, Survival):
@@ -213,7 +214,7 @@ def path_scatter(study: Study | Result, cpg: str, gene: str, *, ax: Axes | None 
     ax : Axes, optional
     """
     study = style.study_of(study)
-    methylation, expression = study.methylation, study.expression
+    expression = study.expression
     x = _methylation(study, cpg)
     if expression is None or gene not in expression.ids:
         raise InputError(f"The study has no expression of {gene!r}.")
@@ -226,7 +227,7 @@ def path_scatter(study: Study | Result, cpg: str, gene: str, *, ax: Axes | None 
     _scatter_groups(ax, x, y, classes)
     for place, members in enumerate(classes.values()):
         _least_squares_line(ax, x[members], y[members], style.class_look(place)["color"])
-    ax.set_xlabel(f"Methylation of {style.plain(cpg)} ({SCALE_NAMES[methylation.scale]})")
+    ax.set_xlabel(style.feature_label(study, cpg))
     ax.set_ylabel(f"Expression of {style.plain(gene)}{', log₂(x + 1)' * logged}")
     return ax
 

@@ -13,10 +13,11 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from netewas.errors import InputError
 from netewas.model.term import Term
-from netewas.results.effects import EffectTerms
+from netewas.results.effects import SCALE_NAMES, EffectTerms
 from netewas.results.result import Result
 from netewas.results.tables import has_values
 from netewas.study.study import Study
+from netewas.vocabulary import Vocabulary
 
 # One colour has one meaning. Of a finding: the effect is positive, negative or without a sign.
 UP, DOWN, INK = "#D55E00", "#0072B2", "#1C2126"
@@ -52,7 +53,7 @@ def finding_entries(colours: pd.Series, fdr: float, terms: EffectTerms) -> dict[
     labels = {
         UP: up,
         DOWN: down,
-        INK: "CpGs go both ways" if terms.is_signed else unsigned,
+        INK: Vocabulary(terms.measure).reword("CpGs go both ways") if terms.is_signed else unsigned,
         GREY: f"Not significant (q > {fdr:g})",
     }
     return {
@@ -125,6 +126,12 @@ def plain(name: object, width: int = 24) -> str:
 def axis_label(text: str) -> str:
     """In lines that fit below a figure."""
     return textwrap.fill(plain(text, 110), 56)
+
+
+def feature_label(study: Study, cpg: str) -> str:
+    """Such as "Methylation of cg05575921 (beta value)"."""
+    measure, scale = study.audit.vocabulary.measure, SCALE_NAMES[study.methylation.scale]
+    return f"{measure.capitalize()} of {plain(cpg)} ({scale})"
 
 
 def table_of(result: Result, name: str, *columns: str) -> pd.DataFrame:

@@ -62,10 +62,12 @@ def _listing(sections: Sections, name: str, most_rows: int, most_bytes: int) -> 
 
     words: Columns = {c: (c, "") for c in shown} | known
     links, numbers = sections.links(), {*shown.select_dtypes("number"), "interval"}
+    reword = result.audit.vocabulary.reword
+    words = {c: (reword(heading), reword(meaning)) for c, (heading, meaning) in words.items()}
     columns = [ShownColumn(c, *words[c], c in numbers, links.get(c, "")) for c in shown]
     q = head["q_value"].head(len(rows)) if "q_value" in head else pd.Series([0] * len(rows))
     faint = "".join(np.where(q > result.record.settings.fdr, "1", "0"))
-    return Listing(name, title, len(result.tables[name]), columns, rows, faint)
+    return Listing(name, reword(title), len(result.tables[name]), columns, rows, faint)
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:

@@ -39,7 +39,8 @@ def summary(sections: Sections) -> str:
     lines += sections.checks()
     if n_warnings := len(sections.record.audit.warnings):
         lines.append(f"The audit and the report list {wording.counted(n_warnings, 'warning')}.")
-    wrapped = (textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+    reword = sections.record.audit.vocabulary.reword
+    wrapped = (textwrap.fill(reword(line), 100, subsequent_indent="  ") for line in lines)
     return "\n".join([*wrapped, "", _leading_rows(sections).to_string(index=False)])
 
 
@@ -47,7 +48,8 @@ def methods(sections: Sections) -> tuple[list[str], list[str]]:
     """The paragraphs as plain text, and the works that they cite."""
     cite = Citations()
     markup = _render(sections.template, sections, cite=cite)
-    paragraphs = [Markup(part).striptags() for part in markup.split("</p>")]
+    reword = sections.record.audit.vocabulary.reword
+    paragraphs = [reword(Markup(part).striptags()) for part in markup.split("</p>")]
     works = [f"{work}. {details}" for work, details in sorted(cite.cited.items())]
     return list(filter(None, paragraphs)), works
 
@@ -58,12 +60,16 @@ def _leading_rows(sections: Sections) -> pd.DataFrame:
     name = next(name for name, table in result.tables.items() if len(table))
     head = result.leading(name, N_ROWS).dropna(axis=1, how="all")
     wanted = (c if c in head else STAND_INS.get(c) for c in sections.key_columns.split())
-    return listing.formatted(head[[column for column in wanted if column in head]])
+    head = head[[column for column in wanted if column in head]]
+    if not sections.record.audit.vocabulary.is_methylation:
+        head = head.rename(columns={"cpg": "feature", "top_cpg": "top_feature"})
+    return listing.formatted(head)
 
 
 def _render(template: str, sections: Sections, **values: Any) -> str:
     run = sections.record
     values |= {"result": sections.result, "run": run, "settings": run.settings, "audit": run.audit}
+    values["say"] = run.audit.vocabulary.reword
     return _environment().get_template(template).render(sections=sections, **values)
 
 

@@ -35,7 +35,8 @@ class EffectTerms:
         study = record.study
         if expression:
             return cls(study, "expression", str(study.expression_scale))
-        return cls(study, "methylation", study.methylation_scale, record.settings.tests_spread)
+        measure = record.audit.vocabulary.measure
+        return cls(study, measure, study.methylation_scale, record.settings.tests_spread)
 
     @property
     def is_ratio(self) -> bool:

@@ -58,6 +58,7 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     def from_study(cls, study: Study) -> Self:
         expression, fractions, by_class = study.expression, study.cell_fractions, None
         weights = study.design.weights
+        counted = study.methylation if study.methylation.is_expression else expression
         if fractions is not None:
             classes = study.trait.classes.items()
             by_class = {name: fractions[members].mean().to_dict() for name, members in classes}
@@ -87,7 +88,7 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
             pairs=study.pairs_column,
             methylation_scale=study.methylation.scale,
             expression_scale=expression.scale if expression else None,
-            depth_corrected=expression.depth_corrected if expression else None,
+            depth_corrected=counted.depth_corrected if counted else None,
             options=study.options,
         )
 

@@ -41,7 +41,8 @@ class StudySections(Sections):
             Groups.kind: f"{study.status} ({len(study.classes)} groups)",
             Survival.kind: "survival",
         }.get(study.kind, study.status)
-        files = [origin.file for origin in self.record.audit.inputs if origin.role == "methylation"]
+        audit = self.record.audit
+        files = [origin.file for origin in audit.inputs if origin.role == audit.vocabulary.measure]
         names = self.series() or list(filter(None, files))
         source = f" in {names[0]}" if len(names) == 1 else ""
         return f"{what} and {trait}{source}{self.stratum()}"
@@ -80,7 +81,9 @@ class StudySections(Sections):
             for origin in self.record.audit.inputs
             if origin.file
         }
-        data = f"{counted(counts['CpGs'].kept, 'CpG')}{files.get('methylation', '')}"
+        data = (
+            f"{counted(counts['CpGs'].kept, 'CpG')}{files.get(record.audit.vocabulary.measure, '')}"
+        )
         if record.settings.uses_expression:
             n_genes = counted(counts["expression genes"].kept, "gene")
             data += f", and the expression of {n_genes}{files.get('expression', '')}"

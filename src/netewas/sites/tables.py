@@ -50,7 +50,7 @@ def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:
     """The ID, the position and the genes of distinct CpGs."""
     columns = {"cpg": study.methylation.ids[sites]}
     columns |= {name: values.array[sites] for name, values in study.probes.items()}
-    if study.annotation is not None:
+    if (pairs := study.annotation) is not None and not pairs["gene"].equals(pairs["cpg"]):
         rows = np.full(len(study.probes), -1)
         rows[sites] = np.arange(len(sites))
         columns["genes"] = gene_names(study, rows, len(sites))

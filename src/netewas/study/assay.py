@@ -42,6 +42,8 @@ class Assay:
     scale: str
     #: Whether counts were divided by each sample's sequencing depth.
     depth_corrected: bool = False
+    #: Whether it was given as expression, whose logarithms can look like M values.
+    is_expression: bool = False
     #: The selected rows and columns of ``stored``; None for all.
     rows: Indices | None = field(default=None, repr=False)
     samples: Indices | None = field(default=None, repr=False)
@@ -131,7 +133,7 @@ class Assay:
     @cached_property
     def has_beta_scale(self) -> bool:
         """Whether the values are M values, as given or from beta. Those span both signs widely."""
-        if self.scale != "as-given":
+        if self.scale != "as-given" or self.is_expression:
             return self.scale in scales.FULL_METHYLATION
         means = typical_rows(self.stored).values.mean(axis=1)
         lowest, low, high, highest = np.quantile(means, [0, 0.1, 0.9, 1])

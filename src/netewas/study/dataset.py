@@ -37,6 +37,7 @@ from netewas.study.sample_columns import as_names, find_column
 from netewas.study.sample_quality import find_repeats
 from netewas.study.sample_rows import row_names
 from netewas.study.selection import missing_limit
+from netewas.vocabulary import EXPRESSION, METHYLATION, UNKNOWN
 
 if TYPE_CHECKING:
     from netewas.study.study import Study
@@ -73,7 +74,8 @@ class Dataset(JoinedData):
         A manifest, or the columns ``cpg`` and ``gene`` with ``region``, ``chr`` and ``pos``
         where known. "27k", "450k", "epic", "epicv2", "msa" or "mouse" downloads that array's.
     expression : DataFrame, path or AnnData, optional
-        Genes × samples, or the transpose. Only samples with both assays are kept.
+        Genes × samples, or the transpose. Only samples with both assays are kept. Without
+        ``methylation`` it takes that place, for `ewas` and `rank_genes`.
     sample_map : DataFrame, path or mapping, optional
         The names that one sample has in the different inputs, one row for each sample.
     keep_sex_chromosomes : bool
@@ -184,6 +186,10 @@ class Dataset(JoinedData):
         detection_p = check_number("detection_p", detection_p, 0, 1)
         limits = reads.DepthLimits(min_depth, max_depth)
         audit = self.audit = Audit()
+        role = EXPRESSION if methylation is None and expression is not None else METHYLATION
+        if role == EXPRESSION:
+            _refuse_methylation_options(methylation_scale, cell_reference, exclude_probes, depth)
+            methylation, expression = expression, None
 
         # The small inputs come first, so that a mistake in one is found before the long read.
         table = None if samples is None else _read_sheet(samples, as_names(required_columns), audit)
@@ -197,10 +203,11 @@ class Dataset(JoinedData):
         self.organism = organism_of(annotation)
         reference = None if cell_reference is None else read_cell_reference(cell_reference, audit)
         names = {} if table is None else sample_keys(table)
-        methylation = methylation if depth is None else (methylation, depth)
-        counts = read_counts(methylation, samples, names, on_disk, audit)
+        methylation, counts = methylation if depth is None else (methylation, depth), None
+        if role == METHYLATION:
+            counts = read_counts(methylation, samples, names, on_disk, audit)
         read = partial(read_matrix, detection_p=detection_p, on_disk=on_disk, samples=table)
-        matrices = {"methylation": counts or read(methylation, "methylation", audit)}
+        matrices = {"methylation": counts or read(methylation, role, audit)}
         if expression is not None:
             matrices["expression"] = read(expression, "expression", audit)
         if counts is None and limits != reads.DepthLimits(1, None):
@@ -215,9 +222,13 @@ class Dataset(JoinedData):
             bool(keep_sex_chromosomes), sample_id, gene_column, max_missing, detection_p
         )
 
+        if role == EXPRESSION:
+            audit.describe_as(EXPRESSION)
         cohort = Cohort(table, matrices, sample_id, aliases, audit)
         matrix, selections, located = cohort.matrices["methylation"], {}, None
-        if counts is None:
+        if role == EXPRESSION:
+            selections["methylation"] = features.select_genes(matrix, symbols, audit)
+        elif counts is None:
             probes = sequencing.with_positions(probes, matrix.features)
             selections["methylation"] = features.select_probes(
                 matrix, probes, excluded, keep_sex_chromosomes, audit
@@ -237,6 +248,9 @@ class Dataset(JoinedData):
                 probes = sequencing.with_positions(probes, labels(assays["methylation"].ids))
         self.samples = cohort.table
         self.methylation, self.expression = assays["methylation"], assays.get("expression")
+        is_known = role == EXPRESSION or counts is not None or self.methylation.has_beta_scale
+        if not (is_known or scales.name_sites(matrix.features)):
+            audit.describe_as(UNKNOWN)
         self.inferred = self._infer(versions, reference)
         self.probes = locate_probes(probes, self.methylation.ids) if located is None else located
         self._annotate(probes, loci, symbols)
@@ -257,6 +271,10 @@ class Dataset(JoinedData):
     def _annotate(self, probes: pa.Table | None, loci: Any, symbols: pd.Series | None) -> None:
         ids, audit = self.methylation.ids, self.audit
         self.annotation = self.gene_positions = None
+        if probes is None and not audit.vocabulary.is_methylation:
+            # Each feature is a gene of its own.
+            own = {"gene": ids, "cpg": ids, "site": np.arange(len(ids)), "region": None}
+            self.annotation = pd.DataFrame(own).join(self.probes)
         if probes is not None and matches(probes["gene"].unique(), ".").any():
             self.annotation = join_annotation(probes, ids, self.probes, symbols, audit)
         if loci is not None:
@@ -295,6 +313,14 @@ class Dataset(JoinedData):
         from netewas.study.several import StudyPlan
 
         return StudyPlan(**models).studies(self)
+
+
+def _refuse_methylation_options(scale: str, *files: Any) -> None:
+    if scale != "auto" or any(file is not None for file in files):
+        raise InputError(
+            "cell_reference, exclude_probes, depth and methylation_scale need methylation, and "
+            "only expression was given."
+        )
 
 
 def _read_sheet(samples: Any, required: list[str], audit: Audit) -> pd.DataFrame:

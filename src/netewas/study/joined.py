@@ -43,9 +43,10 @@ class JoinedData:
         return int(self.inferred.versions.max() + 1)
 
     def _summary(self) -> dict[str, str]:
+        words, assay = self.audit.vocabulary, self.methylation
         summary = {
             "samples": f"{self.n_samples:,}",
-            "methylation": f"{len(self.methylation.ids):,} CpGs ({self.methylation.scale})",
+            words.measure: words.reword(f"{len(assay.ids):,} CpGs ({assay.scale})"),
         }
         if self.annotation is not None:
             summary["annotation"] = f"{self.annotation['gene'].nunique():,} genes"

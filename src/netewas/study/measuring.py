@@ -19,6 +19,7 @@ from netewas.study.cohort import Cohort
 from netewas.study.features import Selection
 from netewas.study.sample_columns import refuse_sample_columns
 from netewas.study.selection import COUNTED_AS, missing_reason, require_features
+from netewas.vocabulary import EXPRESSION, METHYLATION
 
 # A sample that lacks more of its values has failed.
 MAX_MISSING_IN_SAMPLE = 0.5
@@ -36,6 +37,7 @@ def measure(
     """Drop the samples that failed in any matrix. Return the assays, and each array's version."""
     values, scale, corrected, samples = {}, {}, {}, cohort.table
     usable, versions = np.ones(len(samples), bool), np.zeros(len(samples), np.intp)
+    kinds = {METHYLATION: audit.vocabulary.measure, EXPRESSION: EXPRESSION}
     for assay, selection in selections.items():
         matrix = cohort.matrices[assay]
         array = values[assay] = matrix.arrange(selection.rows, cohort.columns[assay])
@@ -47,7 +49,7 @@ def measure(
         ids = matrix.features.take(selection.rows)
         refuse_sample_columns(matrix.name, array, ids, samples)
         cells = scales.Cells(matrix.name, array, ids, list(samples.index))
-        scale[assay] = _DECIDE_SCALE[assay](cells, found, asked_scales[assay], audit)
+        scale[assay] = _DECIDE_SCALE[kinds[assay]](cells, found, asked_scales[kinds[assay]], audit)
         corrected[assay] = scale[assay] == "counts" and scales.correct_depth(array, audit)
         share_missing = found.share_missing
         if assay == "methylation":
@@ -68,7 +70,9 @@ def measure(
             "constant": len(array) - len(built.ids) - n_empty,
         }
         require_features(len(built.ids), matrix.name, dropped)
-        assays[assay] = replace(built, depth_corrected=corrected[assay])
+        assays[assay] = replace(
+            built, depth_corrected=corrected[assay], is_expression=kinds[assay] == EXPRESSION
+        )
         audit.count(COUNTED_AS[assay], len(matrix.features), selection.dropped | dropped)
     return assays, np.unique(versions[usable], return_inverse=True)[1]
 

@@ -51,7 +51,7 @@ def refuse_copies(copies: Indices, trait: Trait, ids: pd.Index) -> None:
     for sample in np.flatnonzero((values != values[first]).any(axis=1)):
         raise InputError(
             f"Samples {ids[first[sample]]!r} and {ids[sample]!r} have all but identical "
-            f"methylation, and differ in {trait.name!r}. One array is in the matrix twice: remove "
+            f"values, and differ in {trait.name!r}. One array is in the matrix twice: remove "
             "the wrong column."
         )
 

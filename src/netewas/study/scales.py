@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from netewas.audit import Audit
 from netewas.errors import InputError
-from netewas.runtime.blocks import row_blocks
+from netewas.io.cells import PROBE_ID, matches
+from netewas.io.positions import split_position_ids
+from netewas.runtime.blocks import row_blocks, spaced_rows
 
 METHYLATION_SCALES = ("auto", "beta", "percent", "as-given")
 EXPRESSION_SCALES = ("auto", "counts", "as-given")
@@ -18,6 +20,8 @@ READ_COUNTS = "read counts"
 OF_READS = {READ_COUNTS: 1.0, "proportion of reads": 1.0, "percent of reads": 100.0}
 # No M value, residual or logarithm of expression comes near this.
 LARGEST_LOG_VALUE = 100.0
+# Rows with other IDs may be logged counts or intensities, which pass 20 and never reach this.
+LARGEST_LOG_EXPRESSION = 50
 # Beyond this, a sum of squares overflows single precision.
 LARGEST_MEASUREMENT = 1e15
 # Share of values from 50% up. Four 450K studies of blood, brain and tumours have over 0.2.
@@ -135,7 +139,7 @@ def methylation_scale(cells: Cells, found: Survey, asked: str, audit: Audit) -> 
             "UCSC matrices: if so, add 0.5 to model them as M values."
         )
     else:
-        audit.note(f"{span}: not taken as beta values, and used as given.")
+        audit.note(f"{span}, and is used as given.")
     return scale
 
 
@@ -152,7 +156,8 @@ def _guess_methylation_scale(cells: Cells, found: Survey) -> str:
         raise InputError(
             f"{cells.first_outside(-LARGEST_LOG_VALUE, LARGEST_LOG_VALUE)}. That looks like a "
             "signal intensity, a read count or a code for a missing value. Pass beta or M "
-            "values, with NA for missing ones, or set methylation_scale to 'as-given'."
+            "values, with NA for missing ones, or set methylation_scale to 'as-given'. Give "
+            "expression as expression, without methylation."
         )
     if _are_counts(cells.values, found) and not _fills_percent_scale(cells.values, found):
         raise InputError(
@@ -160,7 +165,14 @@ def _guess_methylation_scale(cells: Cells, found: Survey) -> str:
             "read counts. Divide the methylated reads by the coverage. If these are rounded "
             "percentages, set methylation_scale to 'percent'."
         )
-    return "percent" if found.low >= 0 and found.high > 20 else "as-given"
+    most = 20 if name_sites(cells.features) else LARGEST_LOG_EXPRESSION
+    return "percent" if found.low >= 0 and found.high > most else "as-given"
+
+
+def name_sites(ids: pa.Array) -> bool:
+    """Whether these are the IDs of methylation probes, or positions."""
+    some = ids.take(spaced_rows(len(ids), 1000))
+    return bool(matches(some, f"{PROBE_ID}|^cg").any()) or split_position_ids(some) is not None
 
 
 def _fills_percent_scale(values: np.ndarray, found: Survey) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -142,7 +143,10 @@ class Study(JoinedData):
         self.formula, self.term, self.contrast = formula, term, contrast
 
         kept = KeptSamples(data.samples, self.audit)
+        self.audit.vocabulary = self.audit.vocabulary.sparing(choice.columns)
         self._model = choice.read(kept)
+        names = *self.trait.record().values(), *self.trait.classes, *chain(*self.where.values())
+        self.audit.vocabulary = self.audit.vocabulary.sparing(names)
         self.options = StudyOptions(
             **asdict(data.options), categorical=self._model.categorical, numeric=self._model.numeric
         )

@@ -1,0 +1,57 @@
+"""The words for a matrix that is not methylation.
+
+The analyses suit any matrix, and their sentences are written once, for methylation. Audits, reports
+and figures pass each sentence through the study's `Vocabulary`, as they would a translation.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+METHYLATION, EXPRESSION, UNKNOWN = "methylation", "expression", "measured level"
+#: In lower case. The braces take what is measured.
+_REPLACEMENTS = {
+    "dna methylation at": "{} of",
+    "dna methylation": "{}",
+    "methylation": "{}",
+    "cpgs": "features",
+    "cpg": "feature",
+    "probes": "features",
+    "epigenome-wide association": "association",
+    "differentially methylated regions": "regions",
+}
+# Not within a file's name, an option or a column such as methylation_scale.
+_TERM = rf"(?<![\w./-])(?P<term>(?i:{'|'.join(_REPLACEMENTS)}))(?![\w/]|\.\w)"
+_QUOTED = r"(?<!\w)'[^']*'"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    #: What the matrix measures.
+    measure: str = METHYLATION
+    #: The user's own names that hold one of the terms, and must stay as they are.
+    spared: list[str] = field(default_factory=list)
+
+    @property
+    def is_methylation(self) -> bool:
+        return self.measure == METHYLATION
+
+    def sparing(self, names: Iterable[object]) -> Self:
+        if self.is_methylation:
+            return self
+        own = {name for name in map(str, names) if re.search(_TERM, name)}
+        return replace(self, spared=sorted({*self.spared, *own}, key=lambda n: (-len(n), n)))
+
+    def reword(self, text: str) -> str:
+        if self.is_methylation:
+            return text
+
+        def replacement(found: re.Match[str]) -> str:
+            if found["term"] is None:
+                return found[0]
+            words = _REPLACEMENTS[found[0].lower()].format(self.measure)
+            starts_sentence = re.search(r"(^|[.:]\s+)$", text[: found.start()])
+            return words.capitalize() if starts_sentence and found[0][0].isupper() else words
+
+        return re.sub("|".join([_QUOTED, *map(re.escape, self.spared), _TERM]), replacement, text)
