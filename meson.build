@@ -3,7 +3,8 @@ project(
   'c', 'cython',
   license: 'MIT',
   meson_version: '>=1.3',
-  default_options: ['buildtype=release'],
+  # Strict C11 would keep gcc from fusing multiplications and additions. MSVC has only that.
+  default_options: ['buildtype=release', 'c_std=gnu11,c11'],
 )
 
 py = import('python').find_installation(pure: false)

@@ -8,6 +8,13 @@
 #define DISPATCHED
 #endif
 
+#ifdef __GNUC__
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL(times) PRAGMA(GCC unroll times)
+#else
+#define UNROLL(times)
+#endif
+
 #define SUM_OF_8(v) (((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7])))
 
 /* A pack is 32 bytes of numbers where the compiler has vector types, and one number elsewhere. */

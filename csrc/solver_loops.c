@@ -5,9 +5,9 @@
 
 #include "dispatch.h"
 
-#define EACH(k, n) _Pragma("GCC unroll 4") for (int k = 0; k < n; k++)
+#define EACH(k, n) UNROLL(4) for (int k = 0; k < n; k++)
 /* Not unrolled, which would keep gcc from making it one vector operation. */
-#define EACH_LANE(k) _Pragma("GCC unroll 1") for (int k = 0; k < LANES; k++)
+#define EACH_LANE(k) UNROLL(1) for (int k = 0; k < LANES; k++)
 #define PADDED(n) (((n) + LANES - 1) / LANES * LANES)
 #define AT(x) (*(const pack *)((x) + i))
 
