@@ -8,7 +8,6 @@ values, and the annotation has genes and clusters of CpGs, so every step of an E
 """
 
 import multiprocessing
-import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +17,7 @@ import click
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from peak_memory import own_peak
 from pyarrow import csv
 from xopen import xopen
 
@@ -63,7 +63,7 @@ def run(folder: Path, traits: list[str]) -> tuple[float, float]:
     result.save(folder / f"out{len(traits)}", report=False)
     best = result.sites["cpg"][result.sites["rank"] == 1]
     assert list(best) == [f"cg{number:08}" for number in range(len(traits))]
-    return time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return time.process_time(), own_peak() / 1e9
 
 
 @click.command()

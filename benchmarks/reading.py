@@ -8,8 +8,6 @@ Each reader runs in a fresh process. Memory is that process's peak, its imports 
 """
 
 import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +18,7 @@ import click
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from peak_memory import own_peak
 from pyarrow import csv
 from xopen import xopen
 
@@ -73,9 +72,7 @@ def measure(reader: Callable[..., None], *arguments: object) -> tuple[float, flo
     """Seconds by the clock, seconds of CPU, and the peak of memory in bytes."""
     clock, cpu = time.perf_counter(), time.process_time()
     reader(*arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - clock, time.process_time() - cpu, peak * unit
+    return time.perf_counter() - clock, time.process_time() - cpu, own_peak()
 
 
 @click.command(help=__doc__.splitlines()[0])

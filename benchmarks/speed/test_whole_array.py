@@ -20,8 +20,10 @@ KINDS = {
     "variability": ({"status": "status", "case": 1}, "variability"),
 }
 BIOBANK = """
-import resource, sys
-resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2)
+import sys
+if sys.platform == "linux":  # other systems do not enforce the limit
+    import resource
+    resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2)
 import numpy as np, pandas as pd, netewas as ne
 values = np.load(sys.argv[1], mmap_mode="r")
 cpgs = pd.Index(map("cg{:08}".format, range(len(values))), name="cpg")

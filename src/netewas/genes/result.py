@@ -16,7 +16,6 @@ from netewas.sites.result import BED, EwasSettings, SiteFindings, SiteResult
 from netewas.study.network import NetworkOptions
 
 GRAPH, N_IN_GRAPH = "subnetwork.graphml", 200
-SourceName = str
 
 
 class GeneSettings(EwasSettings, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ import numpy as np
 
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.genes.prior import sources
-from netewas.genes.result import Source, SourceName
+from netewas.genes.result import Source
 from netewas.model.design import Design
 from netewas.model.resampled_traits import ResampledTraits
 from netewas.model.resampling.splits import folds
@@ -28,7 +28,7 @@ MIN_GENES = 4 * FEWEST_TOP
 LEAST_SIGNAL = 0.4
 #: The share by which a source must raise that mean. Correlated features raise it a little even
 #: where they add nothing on all samples, because they average out a half-sample's noise.
-MARGINS: dict[SourceName, float] = {"network": 0.03, "correlation": 0.045, "gene scores": 0.015}
+MARGINS: dict[str, float] = {"network": 0.03, "correlation": 0.045, "gene scores": 0.015}
 #: Weights tuned on half-samples are shrunk by this factor before they are used on all samples.
 WEIGHT_ON_ALL = 0.35
 # A half-sample's variances are shrunk towards those of all samples with this many df.
@@ -50,7 +50,7 @@ def weigh_sources(
     if len(features) < MIN_GENES:
         return HeldOut(shifts, [])
     statistics = _split_statistics(design, features, seed)
-    predictors: dict[SourceName, Callable[[Floats], Floats]] = {}
+    predictors: dict[str, Callable[[Floats], Floats]] = {}
     if len(graph.indices):
         predictors["network"] = lambda rows: sources.from_linked_genes(statistics, rows, graph)
     predictors["correlation"] = lambda rows: sources.from_correlated_genes(
