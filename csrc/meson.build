@@ -45,6 +45,7 @@ kernels = [
   '_marginal',
   '_network_fit',
   '_prior',
+  '_robust',
   '_regions',
   '_screening',
   '_sparse_group',

@@ -206,8 +206,8 @@ def test_messages_show_both_sides(beta, sheet, study):
         study(beta.add_prefix("GSM_"))
     with pytest.raises(InputError, match=r"'tumour'.*'case', 'control'"):
         study(case="tumour")
-    with pytest.raises(InputError, match=r"at least 6.* 3 cases .*'S01'.* 9 controls .*'S04'"):
-        study(samples=sheet.assign(status=["case"] * 3 + ["control"] * 9))
+    with pytest.raises(InputError, match=r"at least 2.* 1 cases .*'S01'.* 11 controls .*'S02'"):
+        study(samples=sheet.assign(status=["case"] + ["control"] * 11))
     with pytest.raises(InputError, match=r"no column 'group'.*'age', 'status'"):
         study(status="group")
 

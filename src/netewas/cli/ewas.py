@@ -1,5 +1,6 @@
 """The command that tests every CpG."""
 
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -68,8 +69,11 @@ def _refuse_early(plan: Any, chosen: dict[str, Any]) -> None:
     are_groups = "status" in chosen and "case" not in chosen
     if "trend" in chosen:
         require_groups(are_groups)
-    is_linear = not (are_groups or "time" in chosen or chosen.get("test") == "variability")
-    SiteOptions(min_delta=chosen.get("min_delta", 0)).require_linear_effect(is_linear)
+    options = SiteOptions(
+        **{f.name: chosen[f.name] for f in fields(SiteOptions) if f.name in chosen}
+    )
+    is_survival = "time" in chosen
+    options.require_kind(is_survival=is_survival, is_linear=not (are_groups or is_survival))
     if "cell_fractions" in chosen and "cell_reference" in chosen:
         raise ne.InputError("Give cell_fractions or cell_reference, not both.")
     if "samples" in chosen and (plan.by or "trend" in chosen):

@@ -108,8 +108,9 @@ VERBOSE = click.option(
 TEST = options(
     choice(
         "--test",
-        "mean variability",
-        "Test for differences in mean or in variability.  [default: mean]",
+        "mean variability robust",
+        "Test for differences in mean, in variability, or in mean by Huber's regression with "
+        "sandwich errors.  [default: mean]",
     ),
     number(
         "--min-delta",

@@ -51,7 +51,7 @@ def rank_genes(
     method : {"adaptive", "published"}
         "adaptive" ranks by each gene's own evidence and a prior learned from the network.
         "published" ranks by selection probability, as Kim and Sun (2019) do.
-    test : {"mean", "variability"}
+    test : {"mean", "variability", "robust"}
         Whether the mean or the spread of methylation is tested.
     reducer : {"npc", "pc", "zpc", "spc", "pls"}
         The gene feature in the penalized fits: the first principal component at unit variance,

@@ -11,10 +11,13 @@ from netewas.audit import examples
 from netewas.errors import InputError
 from netewas.model.algebra import centre_within
 from netewas.model.design import Design, Role
-from netewas.model.trait import Trait
+from netewas.model.few_samples import has_few_samples
+from netewas.model.trait import FEWEST_IN_CLASS, MIN_CLASS_SIZE, Trait
 
 # With fewer subjects in a stratum, a half-sample could lack it.
 MIN_SUBJECTS = 4
+# Fewer subjects with more samples of a class than this each are taken for batches.
+MOST_REPEATS_OF_FEW = 4
 # The t distribution has a finite variance from this many degrees of freedom.
 MIN_RESIDUAL_DF = 3
 # If this share of a number's variance lies within subjects, comparing the subjects too would
@@ -34,12 +37,13 @@ def estimable_design(
 ) -> Design:
     """``pairs`` is what messages call the subjects."""
     plain = replace(Design.plain(trait), subjects=subjects)
-    fewest = plain.strata_of_subjects.sum(axis=0).min()
-    if fewest < MIN_SUBJECTS:
+    n_subjects = plain.strata_of_subjects.sum(axis=0)
+    like_batches = np.bincount(trait.strata) > MOST_REPEATS_OF_FEW * n_subjects
+    if (too_few := n_subjects < np.where(like_batches, MIN_SUBJECTS, FEWEST_IN_CLASS)).any():
         raise InputError(
-            f"A class of {trait.name!r} comes from only {fewest} subject(s) of {pairs!r}, and "
-            f"at least {MIN_SUBJECTS} are needed. That column should name patients or matched "
-            "sets; give a batch or a centre as a covariate."
+            f"A class of {trait.name!r} comes from only {n_subjects[too_few].min()} subject(s) of "
+            f"{pairs!r}. That column should name patients or matched sets; give a batch or a "
+            "centre as a covariate."
         )
     design = plain = replace(plain, correlation=float(_is_matched(plain)))
     for name, values in covariates.items():
@@ -60,13 +64,32 @@ def estimable_design(
             f"{subject} {trait.name!r}{within}, so no effect of it can be estimated. Leave one "
             "out of the covariates."
         )
-    if design.df < MIN_RESIDUAL_DF:
+    if design.df < _least_df(design):
         raise InputError(
             f"{design.n_samples} samples from {subjects.max() + 1} subjects leave {design.df} "
             f"degrees of freedom after {design.covariates.shape[1]} column(s) of covariates, "
-            f"and {MIN_RESIDUAL_DF} are needed. Adjust for fewer."
+            f"and the test needs {_least_df(design)}. Adjust for fewer."
         )
     return design
+
+
+def require_half_samples(design: Design) -> None:
+    """Refuse a study that is too small for the analyses that split or resample it."""
+    n_samples = min(np.bincount(design.trait.strata).min(), design.n_samples // 2)
+    n_subjects = design.strata_of_subjects.sum(axis=0).min()
+    if n_samples < MIN_CLASS_SIZE or n_subjects < MIN_SUBJECTS or design.df < MIN_RESIDUAL_DF:
+        raise InputError(
+            f"This analysis needs at least {MIN_CLASS_SIZE} samples from {MIN_SUBJECTS} subjects "
+            f"in each class, and {MIN_RESIDUAL_DF} degrees of freedom. The study has "
+            f"{design.trait.describe()}, with {n_subjects} subjects in the smallest class and "
+            f"{design.df} degrees of freedom. Use ewas, which tests the CpGs and regions of as "
+            f"few as {FEWEST_IN_CLASS} samples in a class."
+        )
+
+
+def _least_df(design: Design) -> int:
+    """With few samples the prior on variances gives the others."""
+    return 1 if has_few_samples(design) else MIN_RESIDUAL_DF
 
 
 def _is_matched(plain: Design) -> bool:
@@ -86,7 +109,7 @@ def _determining(plain: Design, covariates: Mapping[str, Doubles]) -> list[str]:
 
     def determine(names: list[str]) -> bool:
         design = plain.with_covariates(*(covariates[name] for name in names))
-        if not design.covariates.size or design.df < MIN_RESIDUAL_DF - 1:
+        if not design.covariates.size or design.df < _least_df(design) - 1:
             return False
         left = np.vstack([design.directions, design.residuals(plain.trait.effect_columns.T)])
         lost = not left.any(axis=1).all()

@@ -9,8 +9,9 @@ from netewas._kernels import _linear
 from netewas.arrays import CInts, Doubles, Floats
 from netewas.model.algebra import inverses
 from netewas.model.design import Design
+from netewas.model.few_samples import has_few_samples, weighted_by_class
 from netewas.model.fit import Fit
-from netewas.model.measurements import Measurements, Readable, typical_rows
+from netewas.model.measurements import N_TYPICAL_FEATURES, Measurements, Readable, typical_rows
 from netewas.model.p_values import inflation
 from netewas.model.regression import Regression
 from netewas.model.variances import VariancePrior
@@ -19,7 +20,8 @@ from netewas.runtime.blocks import padded
 # A variance is not estimated from fewer subjects; they join the largest stratum.
 MIN_SUBJECTS_IN_STRATUM = 3
 # Real arrays give the level's prior 2 to 10 degrees of freedom. With far more, the few features
-# that vary most would have their variances underestimated (Phipson et al. 2016).
+# that vary most would have their variances underestimated (Phipson et al. 2016). With few
+# samples this limit cost up to 0.03 in power, so those have none.
 MOST_PRIOR_DF = 20
 # Estimated factors leave a little of their confounding. Genomic control up to this factor lowers
 # the false share on real matrices by 0.01, and the power as much. Without a limit, most calls go.
@@ -51,7 +53,7 @@ class Strata(NamedTuple):
             kinds = np.where(varying, strata.max() + 1, lowest)
         sizes = np.bincount(kinds)
         kinds[sizes[kinds] < MIN_SUBJECTS_IN_STRATUM] = sizes.argmax()
-        kinds *= design.has_repeats or not pooled
+        kinds *= (design.has_repeats or not pooled) and not has_few_samples(design)
         members = padded(kinds[subjects] == np.unique(kinds)[:, None], np.float32)
         if not design.has_repeats:
             return cls(members, np.empty(0, np.intc), np.empty(0, np.float32))
@@ -94,7 +96,12 @@ class LinearModel(Regression):
 
     @classmethod
     def estimate(cls, design: Design, matrix: Readable | Floats, *, winsorize: bool = True) -> Self:
-        typical = typical_rows(matrix)
+        if has_few_samples(design):
+            # The prior is most of each variance then, and more features cost little.
+            typical = typical_rows(matrix, max(N_TYPICAL_FEATURES, 10**6 // design.n_samples))
+            design = weighted_by_class(design, typical)
+        else:
+            typical = typical_rows(matrix)
         design = design.with_correlation_of(typical)
         strata = Strata.from_design(design)
         model = cls(design, winsorize, strata, VariancePrior.none(len(strata.members)))
@@ -102,8 +109,11 @@ class LinearModel(Regression):
 
     def with_prior_of(self, typical: Measurements) -> Self:
         """With the prior on variances, and the inflation, that these features show."""
-        sums = self.sums(typical)
-        prior = VariancePrior.fit(sums.squares, sums.dfs, _trend(typical), MOST_PRIOR_DF)
+        sums, most_df = (
+            self.sums(typical),
+            np.inf if has_few_samples(self.design) else MOST_PRIOR_DF,
+        )
+        prior = VariancePrior.fit(sums.squares, sums.dfs, _trend(typical), most_df)
         model = replace(self, prior=prior)
         if not self.design.has_factors:
             return model

@@ -12,7 +12,7 @@ from netewas.arguments import as_vector
 from netewas.arrays import Bools, Doubles, Floats, Indices
 from netewas.errors import InputError
 from netewas.model.risk_sets import RiskSets
-from netewas.model.trait import MIN_CLASS_SIZE, Trait, TwoClasses, class_means
+from netewas.model.trait import FEWEST_IN_CLASS, MIN_CLASS_SIZE, Trait, TwoClasses, class_means
 
 # A number is tested as if it lay within this many standard deviations of its median, as its first
 # and last deciles estimate those. Otherwise a few extreme samples would decide every test.
@@ -60,9 +60,9 @@ class Groups(Trait):
 
     def require_enough(self, ids: pd.Index, context: str = "") -> None:
         for label, members in self.classes.items():
-            if members.sum() < MIN_CLASS_SIZE:
+            if members.sum() < FEWEST_IN_CLASS:
                 raise InputError(
-                    f"Each group needs at least {MIN_CLASS_SIZE} samples, and {label!r} of "
+                    f"Each group needs at least {FEWEST_IN_CLASS} samples, and {label!r} of "
                     f"{self.name!r} has {members.sum()}. Merge it with another, or leave its "
                     f"samples out of the sample table. {context}".strip()
                 )

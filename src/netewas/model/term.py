@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from netewas.arrays import Bools, Doubles, Floats, Indices
 from netewas.errors import InputError
 from netewas.model.hypothesis import Hypothesis
-from netewas.model.trait import MIN_CLASS_SIZE, Trait, class_means
+from netewas.model.trait import FEWEST_IN_CLASS, MIN_CLASS_SIZE, Trait, class_means
 from netewas.runtime.blocks import spaced_rows
 
 # A joint test's effect is the largest fitted difference between at most this many samples, which
@@ -85,9 +85,9 @@ class Term(Trait):
         return self.values[:, 0], False
 
     def require_enough(self, ids: pd.Index, context: str = "") -> None:
-        if len(ids) < 2 * MIN_CLASS_SIZE:
+        if len(ids) < 2 * FEWEST_IN_CLASS:
             raise InputError(
-                f"Testing {self.name!r} needs {2 * MIN_CLASS_SIZE} samples, and there are "
+                f"Testing {self.name!r} needs {2 * FEWEST_IN_CLASS} samples, and there are "
                 f"{len(ids)}. {context}".strip()
             )
 

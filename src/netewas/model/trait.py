@@ -15,6 +15,8 @@ from netewas.model.hypothesis import Hypothesis
 
 #: With fewer samples in a class, a half-sample could not estimate its variance.
 MIN_CLASS_SIZE = 6
+#: A pooled variance needs only this many, so `ewas` does.
+FEWEST_IN_CLASS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,11 +155,12 @@ class TwoClasses(Trait):
 
     def require_enough(self, ids: pd.Index, context: str = "") -> None:
         cases, controls = ids[self.values], ids[~self.values]
-        if min(len(cases), len(controls)) < MIN_CLASS_SIZE:
+        if min(len(cases), len(controls)) < FEWEST_IN_CLASS:
             raise InputError(
-                f"Each class needs at least {MIN_CLASS_SIZE} samples. There are {len(cases)} cases "
-                f"with the label {self.case!r} ({examples(cases)}) and {len(controls)} controls "
-                f"with the label {self.control!r} ({examples(controls)}). {context}".strip()
+                f"Each class needs at least {FEWEST_IN_CLASS} samples. There are {len(cases)} "
+                f"cases with the label {self.case!r} ({examples(cases)}) and {len(controls)} "
+                f"controls with the label {self.control!r} ({examples(controls)}). "
+                f"{context}".strip()
             )
 
     def with_values(self, values: ArrayLike) -> Self:

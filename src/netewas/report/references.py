@@ -26,8 +26,11 @@ REFERENCES = {
     "Gillespie et al. 2022": "The Reactome pathway knowledgebase 2022. Nucleic Acids Res 50:D687.",
     "Houseman et al. 2012": "DNA methylation arrays as surrogate measures of cell mixture "
     "distribution. BMC Bioinformatics 13:86.",
+    "Huber 1973": "Robust regression: asymptotics, conjectures and Monte Carlo. Ann Stat 1:799.",
     "Johansen 1980": "The Welch-James approximation to the distribution of the residual sum of "
     "squares in a weighted linear regression. Biometrika 67:85.",
+    "Kenward and Roger 1997": "Small sample inference for fixed effects from restricted maximum "
+    "likelihood. Biometrics 53:983.",
     "Kim and Sun 2019": "Incorporating genetic networks into case-control association studies "
     "with high-dimensional DNA methylation data. BMC Bioinformatics 20:510.",
     "McCarthy and Smyth 2009": "Testing significance relative to a fold-change threshold is a "
@@ -46,6 +49,10 @@ REFERENCES = {
     "to disease. Sci Rep 9:5601.",
     "Zhou et al. 2017": "Comprehensive characterization, annotation and innovative use of Infinium "
     "DNA methylation BeadChip probes. Nucleic Acids Res 45:e22.",
+    "White 1980": "A heteroskedasticity-consistent covariance matrix estimator and a direct test "
+    "for heteroskedasticity. Econometrica 48:817.",
+    "Zheng et al. 2018": "Identification of differentially methylated cell types in epigenome-wide "
+    "association studies. Nat Methods 15:1059.",
 }
 
 

@@ -29,6 +29,8 @@ class EffectTerms:
     #: The input's scale.
     scale: str
     of_spread: bool = False
+    #: Whether beta values or percentages are modelled, where M values usually are.
+    on_beta: bool = False
 
     @classmethod
     def from_record(cls, record: RunRecord, *, expression: bool = False) -> Self:
@@ -36,7 +38,8 @@ class EffectTerms:
         if expression:
             return cls(study, "expression", str(study.expression_scale))
         measure = record.audit.vocabulary.measure
-        return cls(study, measure, study.methylation_scale, record.settings.tests_spread)
+        of_spread, on_beta = record.settings.tests_spread, record.settings.models_beta(study)
+        return cls(study, measure, study.methylation_scale, of_spread, on_beta)
 
     @property
     def is_ratio(self) -> bool:
@@ -50,6 +53,8 @@ class EffectTerms:
     @property
     def unit(self) -> str:
         """Of the modelled scale."""
+        if self.on_beta:
+            return "percentages" if self.scale == "percent" else "beta values"
         return _MODELLED.get(self.scale, "input values")
 
     @property

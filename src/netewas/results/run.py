@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from netewas.audit import Audit
+from netewas.model.few_samples import has_few_samples
 from netewas.model.resampling.selections import Convergence
 from netewas.study.study import Study, StudyOptions
 
@@ -40,6 +41,8 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
     pairs: str | None
     #: Whether the trait is compared within subjects only.
     within_subjects: bool | None = None
+    #: Whether a class has under six subjects, so that the classes share one variance.
+    few_samples: bool = False
     n_downweighted: int = 0
     methylation_scale: str
     #: Whether methylation is modelled as M values, converted or as given.
@@ -78,6 +81,7 @@ class StudyRecord(Struct, frozen=True, kw_only=True):
             n_subjects=study.design.subjects.max() + 1,
             classes=list(study.trait.classes),
             within_subjects=study.design.is_paired,
+            few_samples=has_few_samples(study.design),
             n_downweighted=0 if weights is None else (weights < 1).sum(),
             m_values=study.methylation.has_beta_scale,
             genome_build=study.genome_build,
@@ -103,6 +107,14 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def tests_spread(self) -> bool:
+        return False
+
+    @property
+    def is_robust(self) -> bool:
+        return False
+
+    def models_beta(self, study: StudyRecord) -> bool:
+        """Whether beta values or percentages are modelled, where M values usually are."""
         return False
 
 

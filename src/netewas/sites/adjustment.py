@@ -16,6 +16,7 @@ from netewas.arrays import Doubles, Indices
 from netewas.model import p_values
 from netewas.model.design import Design
 from netewas.model.factors import MIN_FEATURES, Factors, estimate_factors
+from netewas.model.few_samples import has_few_samples
 from netewas.results.tables import ADJUSTED, CONFLICTING, UNADJUSTED_ONLY
 from netewas.sites.result import FactorFindings
 from netewas.study.assay import Assay
@@ -158,6 +159,8 @@ def decide_adjustment(
     design = study.design
     if n_factors is not None:
         n_factors = check_integer("n_factors", n_factors, 0, design.df // 2)
+    elif has_few_samples(design):
+        return Adjustment(design, estimate_factors(design, assay, 0), "too few samples")
     factors = estimate_factors(design, assay, n_factors, spare_responses=True)
     if factors.scores.size and keep_factors:
         reason = "kept on request"

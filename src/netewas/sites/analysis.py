@@ -10,6 +10,7 @@ from netewas.audit import Audit
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
+from netewas.sites.beta_scale import robust_fit
 from netewas.sites.fitting import AssayFit
 from netewas.sites.genotypes import genotype_like
 from netewas.sites.options import SiteOptions
@@ -39,7 +40,7 @@ class StudyFit:
 
 
 def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
-    options.require_suited(study.trait)
+    options.require_suited(study.design)
     if options.test == "variability":
         assay = deviations(assay, study.design, options.n_jobs)
     adjustment = decide_adjustment(study, assay, options.n_factors, options.keep_factors)
@@ -48,6 +49,8 @@ def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
 
 
 def _fit(assay: Assay, design: Design, options: SiteOptions) -> AssayFit:
+    if options.test == "robust":
+        return robust_fit(assay, design, options.n_jobs).beyond(options.min_delta)
     kind = VariabilityFit if options.test == "variability" else AssayFit
     return kind.estimate(assay, design, options.n_jobs).beyond(options.min_delta)
 

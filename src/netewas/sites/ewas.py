@@ -42,8 +42,9 @@ def ewas(
     study : Study, or several
         A mapping from names to studies, such as `Dataset.studies` gives, or a list of studies,
         which are named by their traits. Studies that are strata of one model are also compared.
-    test : {"mean", "variability"}
-        Whether the mean or the spread of methylation is tested.
+    test : {"mean", "variability", "robust"}
+        Whether the mean or the spread of methylation is tested. "robust" tests the mean of beta
+        values by Huber's regression with sandwich errors, as consortium plans ask.
     n_factors : int, optional
         Hidden factors, such as batches and cell composition, to adjust for. By default those that
         are found. 0 adjusts for none.
@@ -86,12 +87,12 @@ def ewas(
         targets=Targets.read(target_regions),
     )
     if not isinstance(study, Mapping | list | tuple):
-        check_study(study)
+        check_study(study, allow_few=True)
         return _one_model(cast(Study, study), options, trend)
     studies = _named(study)
     for name, own in studies.items():
         with naming_model(name):
-            options.require_suited(own.trait)
+            options.require_suited(own.design)
             ordered_groups(own, trend)
     # Side by side, the models also share out the steps that have no threads of their own.
     options = replace(options, n_jobs=max(count_threads(n_jobs) // len(studies), 1))
@@ -107,7 +108,7 @@ def ewas(
 def _named(studies: Mapping[str, Study] | Sequence[Study]) -> dict[str, Study]:
     given = list(studies.values() if isinstance(studies, Mapping) else studies)
     for study in given:
-        check_study(study)
+        check_study(study, allow_few=True)
     names = studies if isinstance(studies, Mapping) else [study.trait.name for study in given]
     named = dict(zip(map(str, names), given, strict=True))
     if len(named) < max(len(given), 1):

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from netewas import arguments as check
 from netewas.errors import InputError
-from netewas.model.trait import Trait
+from netewas.model.design import Design
+from netewas.model.robust import require_calibrated
+from netewas.model.trait import MIN_CLASS_SIZE
 from netewas.sites.regions.targets import Targets
 
-TESTS = ("mean", "variability")
+TESTS = ("mean", "variability", "robust")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +32,22 @@ class SiteOptions:
         if self.n_factors is not None:
             check.check_integer("n_factors", self.n_factors, 0)
 
-    def require_suited(self, trait: Trait) -> None:
-        self.require_linear_effect(trait.has_linear_effect and self.test == "mean")
+    def require_suited(self, design: Design) -> None:
+        trait = design.trait
+        self.require_kind(is_survival=trait.likelihood == "Cox", is_linear=trait.has_linear_effect)
+        if self.test == "robust":
+            require_calibrated(design, self.n_factors or 0)
+        if self.test == "variability" and np.bincount(trait.strata).min() < MIN_CLASS_SIZE:
+            raise InputError(
+                f"A test of variability needs {MIN_CLASS_SIZE} samples in each class, and the "
+                f"study has {trait.describe()}. Test the means."
+            )
 
-    def require_linear_effect(self, is_linear: bool) -> None:
-        if self.min_delta and not is_linear:
+    def require_kind(self, *, is_survival: bool, is_linear: bool) -> None:
+        """What the kind of trait rules out. The command knows it before it reads any file."""
+        if self.test == "robust" and is_survival:
+            raise InputError("The robust test has no model of survival. Use the default test.")
+        if self.min_delta and (not is_linear or self.test == "variability"):
             raise InputError(
                 "min_delta is a difference or a slope of means: for two classes, a number or one "
                 "coefficient of a formula."

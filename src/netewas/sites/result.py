@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from netewas.io.output_folder import Folder
 from netewas.results.result import Result
-from netewas.results.run import RunRecord, Settings
+from netewas.results.run import RunRecord, Settings, StudyRecord
 from netewas.results.tables import sites_near
 from netewas.sites.report import SiteSections
 from netewas.sites.summary import export, summary_table
@@ -31,6 +31,13 @@ class EwasSettings(Settings, frozen=True, kw_only=True):
     @property
     def tests_spread(self) -> bool:
         return self.test == "variability"
+
+    @property
+    def is_robust(self) -> bool:
+        return self.test == "robust"
+
+    def models_beta(self, study: StudyRecord) -> bool:
+        return self.is_robust and study.methylation_scale in ("beta", "percent")
 
 
 class FactorFindings(Struct, frozen=True):

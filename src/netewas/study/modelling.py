@@ -11,7 +11,7 @@ from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.model.estimability import ARRAY_VERSION, CELL_FRACTIONS, estimable_design
-from netewas.model.trait import Trait
+from netewas.model.trait import MIN_CLASS_SIZE, Trait
 from netewas.study import sample_columns
 from netewas.study.assay import Assay
 from netewas.study.covariates import as_columns, independent_columns, read_covariate
@@ -122,7 +122,7 @@ def describe_samples(
     """Record the comparison, small classes, outlying samples and mixed tissues."""
     audit.note(f"The study has {trait.describe()}.")
     smaller = np.bincount(trait.strata).min() * trait.n_parts
-    if smaller // 2 < MIN_HALF_CLASS_SIZE:
+    if MIN_CLASS_SIZE <= smaller < 2 * MIN_HALF_CLASS_SIZE:
         audit.note(
             f"A half-sample has only {smaller // 2} samples of the smaller class (under "
             f"{MIN_HALF_CLASS_SIZE}), so selection probabilities will be rough."

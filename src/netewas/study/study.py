@@ -16,6 +16,7 @@ from netewas.arrays import Bools, Indices
 from netewas.audit import Audit, QuietAudit, examples
 from netewas.errors import InputError
 from netewas.io.cells import as_index
+from netewas.model.estimability import require_half_samples
 from netewas.model.trait import Trait
 from netewas.study.annotation import in_regions
 from netewas.study.dataset import Dataset
@@ -322,6 +323,9 @@ class Study(JoinedData):
         return super()._summary() | model
 
 
-def check_study(study: Any) -> None:
+def check_study(study: Any, *, allow_few: bool = False) -> None:
+    """``allow_few`` accepts classes of two to five samples."""
     if not isinstance(study, Study):
         raise InputError(f"The study must be a netewas.Study; got {type(study).__name__}.")
+    if not allow_few:
+        require_half_samples(study.design)
