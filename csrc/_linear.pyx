@@ -2,13 +2,14 @@
 
 A row is whitened (weighted, and each subject's mean shrunk away), and projected on an orthonormal
 basis of the whitened design: the nuisance columns first and the tested ones last. A missing value
-has the weight 0, so a row with gaps gets a basis of its own.
+gets a column of its own, which leaves it out of the fit. Where that would cost more, it gets the
+weight 0, and its row a new basis.
 """
 
 import numpy as np
 
 from cython cimport floating
-from libc.math cimport M_PI, copysign, fabs, sqrt
+from libc.math cimport M_PI, copysign, fabs, sqrt, sqrtf
 from libc.string cimport memcpy, memset
 
 from leaf_loops cimport (
@@ -42,6 +43,11 @@ cdef struct Model:
     float* shrinkage  # by subject: the share of its mean that is removed, over that sum
     float* sums  # scratch, as wide as a row
     float* studentizing  # 1 / sqrt(1 - leverage), once `describe` has run
+    # The leading columns that every row's basis has, with their part of the leverages and of the
+    # strata's degrees of freedom; and the place of the effect's columns among the model's.
+    Py_ssize_t n_shared, first_effect
+    float* shared_leverages
+    double* shared_dfs
 
 
 cdef struct Strata:  # how residuals are pooled into variances
@@ -160,14 +166,24 @@ cdef bint pull_outliers_in(Model* m, float* row, const float* within) noexcept n
     return True
 
 
-cdef void find_leverages(Model* m) noexcept nogil:
+cdef void add_leverages(Model* m, Py_ssize_t first, Py_ssize_t last, float* out) noexcept nogil:
     cdef Py_ssize_t a, i
-    memset(m.studentizing, 0, m.width * sizeof(float))
-    for a in range(m.n_columns):
-        for i in range(m.n):
-            m.studentizing[i] += m.basis[a * m.width + i] * m.basis[a * m.width + i]
-    for i in range(m.n):
-        m.studentizing[i] = 1 / sqrt(max(1 - m.studentizing[i], 0.01))
+    cdef const float* column
+    for a in range(first, last):
+        column = m.basis + a * m.width
+        for i in range(m.width):
+            out[i] += column[i] * column[i]
+
+
+cdef void find_leverages(Model* m) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef float* out = m.studentizing
+    cdef float left, least = 0.01
+    memcpy(out, m.shared_leverages, m.width * sizeof(float))
+    add_leverages(m, m.n_shared, m.n_columns, out)
+    for i in range(m.width):
+        left = 1 - out[i]
+        out[i] = 1 / sqrtf(left if left > least else least)
 
 
 cdef void add_squares(Model* m, Strata* s, const float* row, double sign, double* out) noexcept nogil:
@@ -193,11 +209,12 @@ cdef void describe(Model* m, Strata* s, const float* columns, float* row, double
         row[i] = (m.scale[i] > 0) * (s.loadings[i] if s.leaders else 1)
     for g in range(s.n_strata):
         out[g] = weighted_dot(row, s.members + g * m.width, row, m.width)
+        out[g] -= m.shared_dfs[g] if m.n_shared else 0
     if m.n_subjects and m.variance_ratio == 0:
         for i in range(m.n):
             row[i] = m.scale[i] / sqrt(m.totals[m.subjects[i]]) if m.scale[i] > 0 else 0
         add_squares(m, s, row, -1, out)
-    for a in range(m.n_columns):
+    for a in range(m.n_shared, m.n_columns):
         add_squares(m, s, m.basis + a * m.width, -1, out)
     out += s.n_strata
     for g in range(s.n_strata):
@@ -208,25 +225,10 @@ cdef void describe(Model* m, Strata* s, const float* columns, float* row, double
                 )
     out += s.n_strata * k * k
     for b in range(k):
-        shift_and_scale(columns + (m.n_columns + b) * m.width, 0, m.scale, 1, row, m.n)
+        shift_and_scale(columns + (m.first_effect + b) * m.width, 0, m.scale, 1, row, m.n)
         shrink_subject_means(m, row)
         for a in range(k):
             out[a * k + b] = dot(row, tested + a * m.width, m.width)
-
-
-cdef bint leave_out(
-    Model* partial, const Model* whole, const float* columns, const unsigned char* gaps
-) noexcept nogil:
-    # Sets `partial` up for the observed samples. Returns False if that is all of them.
-    cdef Py_ssize_t i, n_gaps = 0
-    for i in range(whole.n):
-        n_gaps += gaps[whole.positions[i] if whole.positions else i]
-    if n_gaps:
-        for i in range(whole.n):
-            partial.scale[i] = whole.scale[i] * (not gaps[whole.positions[i] if whole.positions else i])
-        partial.n_observed = max(whole.n - n_gaps, 1)
-        orthonormalize(partial, columns)
-    return n_gaps > 0
 
 
 cdef aligned_rows(Py_ssize_t n_rows, Py_ssize_t width):
@@ -245,9 +247,9 @@ cdef class Workspace:
     def __init__(self, whitening, basis, Py_ssize_t n_nuisance):
         cdef const Py_ssize_t[::1] positions = whitening.positions
         cdef const int[::1] subjects = whitening.subjects
-        both = aligned_rows(7 + len(basis), basis.shape[1])
-        both[:7], both[7:] = 0, basis
-        self.rows, self.basis = both[:7], both[7:]
+        both = aligned_rows(8 + len(basis), basis.shape[1])
+        both[:8], both[8:] = 0, basis
+        self.rows, self.basis = both[:8], both[8:]
         self.m.n = self.m.n_observed = len(whitening.scale)
         np.asarray(self.rows)[0, : self.m.n] = whitening.scale
         self.m.width, self.m.n_columns, self.m.n_nuisance = basis.shape[1], len(basis), n_nuisance
@@ -258,8 +260,81 @@ cdef class Workspace:
         self.m.basis = &self.basis[0, 0] if len(basis) else NULL
         self.m.scale, self.m.totals = &self.rows[0, 0], &self.rows[1, 0]
         self.m.shrinkage, self.m.sums = &self.rows[2, 0], &self.rows[3, 0]
-        self.m.studentizing = &self.rows[6, 0]
+        self.m.studentizing, self.m.shared_leverages = &self.rows[6, 0], &self.rows[7, 0]
+        self.m.n_shared, self.m.first_effect = 0, len(basis)
         weigh_subjects(&self.m)
+
+
+cdef class Incomplete:
+    """Gives the model of a row that has gaps."""
+
+    cdef Workspace whole, rebuilt, extended
+    cdef const float[:, ::1] columns, indicators
+    cdef Py_ssize_t[::1] places
+    cdef double[::1] shared_dfs
+    cdef Py_ssize_t most_added
+
+    def __init__(self, Workspace whole, whitening, columns, indicators):
+        cdef Model* m = &whole.m
+        self.whole, self.columns, self.indicators = whole, columns, indicators
+        self.rebuilt = Workspace(whitening, np.zeros_like(whole.basis), m.n_nuisance)
+        self.places = np.empty(m.n, np.intp)
+        # Both ways orthogonalize as many vectors as they have columns.
+        self.most_added = 0 if m.n_subjects else m.n_nuisance - 1
+        room = np.zeros((self.most_added, m.width), np.float32)
+        self.extended = Workspace(whitening, np.vstack([whole.basis, room]), m.n_nuisance)
+        self.extended.m.n_shared, self.extended.m.first_effect = m.n_nuisance, m.n_columns
+        add_leverages(m, 0, m.n_nuisance, self.extended.m.shared_leverages)
+
+    cdef void count_shared_dfs(self, members):
+        self.shared_dfs = np.dot(members, np.asarray(self.extended.rows[7], np.float64))
+        self.extended.m.shared_dfs = &self.shared_dfs[0]
+
+    cdef Model* model(self, const unsigned char* gaps) noexcept nogil:
+        cdef Model* whole = &self.whole.m
+        cdef Model* m = &self.rebuilt.m
+        cdef Py_ssize_t i, n_gaps = 0
+        for i in range(whole.n):
+            self.places[n_gaps] = i
+            n_gaps += gaps[whole.positions[i] if whole.positions else i]
+        if not n_gaps:
+            return whole
+        if n_gaps <= self.most_added:
+            m = self.extend(n_gaps)
+        else:
+            memcpy(m.scale, whole.scale, m.width * sizeof(float))
+            for i in range(n_gaps):
+                m.scale[self.places[i]] = 0
+            orthonormalize(m, &self.columns[0, 0])
+        m.n_observed = max(whole.n - n_gaps, 1)
+        return m
+
+    cdef Model* extend(self, Py_ssize_t n_gaps) noexcept nogil:
+        # The gaps' indicators follow the nuisance columns, and the tested ones follow those.
+        cdef Model* whole = &self.whole.m
+        cdef Model* m = &self.extended.m
+        cdef Py_ssize_t a, size = m.width * sizeof(float)
+        cdef float* row
+        cdef double left
+        m.n_nuisance, m.n_columns = m.n_shared + n_gaps, whole.n_columns + n_gaps
+        for a in range(m.n_shared, m.n_columns):
+            row = m.basis + a * m.width
+            if a >= m.n_nuisance:
+                memcpy(row, whole.basis + (a - n_gaps) * m.width, size)
+            elif self.indicators.shape[0]:
+                memcpy(row, &self.indicators[self.places[a - m.n_shared], 0], size)
+            else:
+                memset(row, 0, size)
+                row[self.places[a - m.n_shared]] = 1
+                project(m, row, 0, m.n_shared, NULL)
+            project(m, row, m.n_shared, a, NULL)
+            left = dot(row, row, m.width)
+            if left < 0.1:
+                project(m, row, 0, a, NULL)
+                left = dot(row, row, m.width)
+            left = 1 / sqrt(left) if left > REDUNDANT * REDUNDANT else 0
+            shift_and_scale(row, 0, NULL, left, row, m.n)
+        return m
 
 
 def orthonormal_rows(whitening, const float[:, ::1] columns):
@@ -273,27 +348,28 @@ def orthonormal_rows(whitening, const float[:, ::1] columns):
 def residuals(
     whitening, const float[:, ::1] columns, basis, const floating[:, :] values,
     const Py_ssize_t[::1] rows, const unsigned char[:, ::1] missing, bint clipped, bint unit_length,
-    float[:, ::1] out,
+    float[:, ::1] out, indicators,
 ):
     """Writes ``values[rows]``, whitened and less their fit on ``basis``. Returns their lengths."""
     cdef Workspace whole = Workspace(whitening, basis, len(basis))
     cdef bint masked = missing is not None
-    cdef Workspace partial = Workspace(whitening, np.zeros_like(basis), len(basis)) if masked else whole
+    cdef Incomplete incomplete = Incomplete(whole, whitening, columns, indicators) if masked else None
     cdef Model* m = &whole.m
     lengths = np.empty(len(rows))
     cdef double[::1] length = lengths
-    cdef Py_ssize_t j, stride = values.strides[1] // <Py_ssize_t>sizeof(floating)
+    cdef Py_ssize_t i, j, stride = values.strides[1] // <Py_ssize_t>sizeof(floating)
     cdef float* row
     with nogil:
         for j in range(rows.shape[0]):
             prefetch_row(&values[rows[min(j + LOOK_AHEAD, rows.shape[0] - 1)], 0], values.shape[1], stride)
-            row, m = &out[j, 0], &whole.m
-            if masked and leave_out(&partial.m, m, &columns[0, 0], &missing[j, 0]):
-                m = &partial.m
+            row, m = &out[j, 0], incomplete.model(&missing[j, 0]) if masked else &whole.m
             memset(row + m.n, 0, (m.width - m.n) * sizeof(float))
             length[j] = sqrt(residualize(m, &values[rows[j], 0], stride, row))
             if clipped and winsorize(m, row):
                 length[j] = sqrt(dot(row, row, m.width))
+            if m.n_shared:
+                for i in range(m.n_nuisance - m.n_shared):
+                    row[incomplete.places[i]] = 0
             if unit_length and length[j] > 0:
                 shift_and_scale(row, 0, NULL, 1 / length[j], row, m.n)
     return lengths
@@ -324,7 +400,7 @@ def turn_rows(whitening, basis, const float[:, :] values, const double[::1] corr
 def fit(
     whitening, const float[:, ::1] columns, basis, Py_ssize_t k, strata,
     const floating[:, :] values, const Py_ssize_t[::1] rows, const unsigned char[:, ::1] missing,
-    bint clipped,
+    bint clipped, indicators,
 ):
     """Fit ``values[rows]``, without the cells that ``missing`` marks, if it is not None.
 
@@ -333,7 +409,6 @@ def fit(
     once, or for each row if values are missing.
     """
     cdef Workspace whole = Workspace(whitening, basis, len(basis) - k)
-    cdef Workspace partial = Workspace(whitening, np.zeros_like(basis), len(basis) - k)
     cdef const float[:, ::1] members = strata.members
     cdef const int[::1] leaders = strata.leaders
     cdef const float[::1] loadings = strata.loadings
@@ -343,6 +418,9 @@ def fit(
     cdef Py_ssize_t j
     cdef Py_ssize_t stride = values.strides[1] // <Py_ssize_t>sizeof(floating)
     cdef bint masked = missing is not None
+    cdef Incomplete incomplete = Incomplete(whole, whitening, columns, indicators) if masked else None
+    if masked:
+        incomplete.count_shared_dfs(strata.members)
     sums = np.zeros((len(rows), k + s.n_strata))
     designs = np.empty((len(rows) if masked else 1, s.n_strata * (1 + k * k) + k * k))
     cdef double[:, ::1] out = sums
@@ -356,9 +434,8 @@ def fit(
     with nogil:
         for j in range(rows.shape[0]):
             prefetch_row(&values[rows[min(j + LOOK_AHEAD, rows.shape[0] - 1)], 0], values.shape[1], stride)
-            m = &whole.m
-            if masked and leave_out(&partial.m, m, &columns[0, 0], &missing[j, 0]):
-                m = &partial.m
+            m = incomplete.model(&missing[j, 0]) if masked else &whole.m
+            if m != &whole.m:
                 describe(m, &s, &columns[0, 0], row, &design[j, 0])
             residualize(m, &values[rows[j], 0], stride, measured)
             memcpy(row, measured, m.width * sizeof(float))

@@ -1,5 +1,7 @@
 """The test of a CpG where spreads differ, values are missing or an array has failed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -87,6 +89,29 @@ def test_missing_values_are_left_out_as_by_least_squares(seed):
         fit = sm.OLS(row[seen], columns[seen][:, columns[seen].any(axis=0)]).fit()
         expected = fit.params[0], fit.bse[0], fit.df_resid
         assert (found.effect[j], found.se[j], found.df[j]) == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.parametrize("most_indicators", [0, 2048])
+def test_gaps_among_many_slides_are_left_out_as_by_least_squares(most_indicators, monkeypatch):
+    monkeypatch.setattr("netewas.model.design.MOST_INDICATORS", most_indicators)
+    rng = np.random.default_rng(0)
+    status, slide = rng.random(72) < 0.5, np.eye(12)[np.arange(72) // 6]
+    values = rng.normal(size=(30, 72)) + rng.normal(0, 3, (30, 12)) @ slide.T
+    gaps = rng.random(values.shape) < np.linspace(0, 0.25, 30)[:, None]
+    gaps[3, :6] = gaps[4, 1:6] = True  # a whole slide, and all but one sample of it
+    weights = rng.uniform(0.5, 1, 72)
+    design = Design.plain(TwoClasses("y", status)).with_covariates(slide[:, 1:])
+    design = replace(design, weights=weights)
+    block = Measurements(values + 99 * gaps, np.packbits(gaps, axis=1))
+    found, residuals = LinearModel.unmoderated(design, values).test(block), design.residuals(block)
+    assert not residuals[gaps].any()
+    for j, (row, seen) in enumerate(zip(values, ~gaps, strict=True)):
+        slides = slide[seen][:, slide[seen].any(axis=0)]
+        fit = sm.WLS(row[seen], np.c_[status[seen], slides], weights[seen]).fit()
+        expected = fit.params[0], fit.bse[0], fit.df_resid
+        assert (found.effect[j], found.se[j], found.df[j]) == pytest.approx(expected, abs=2e-4)
+        without_trait = sm.WLS(row[seen], slides, weights[seen]).fit().wresid
+        np.testing.assert_allclose(residuals[j, seen], without_trait, atol=2e-4)
 
 
 def test_gaps_that_follow_a_covariate_make_no_calls(draw):

@@ -13,6 +13,7 @@ def residuals(
     clipped: bool,
     unit_length: bool,
     out: Singles,
+    indicators: Floats,
 ) -> Doubles: ...
 def fit(
     whitening: Any,
@@ -24,6 +25,7 @@ def fit(
     rows: Indices,
     missing: Missing,
     clipped: bool,
+    indicators: Floats,
 ) -> tuple[Doubles, Doubles]: ...
 def turn_rows(whitening: Any, basis: Floats, values: Floats, correlations: Doubles) -> Singles: ...
 

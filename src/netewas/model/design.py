@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from netewas._kernels import _linear
-from netewas.arrays import Bools, CInts, Doubles, Floats, Indices, Singles
+from netewas.arrays import Bools, CInts, Doubles, Floats, Indices, Missing, Singles
 from netewas.model.measurements import Readable, typical_rows
 from netewas.model.trait import Trait
 from netewas.runtime.blocks import padded
@@ -17,6 +17,8 @@ from netewas.runtime.memory import derived_empty
 MAX_CORRELATION = 0.95
 # The median over this many features gives a correlation to about 0.01.
 N_CORRELATED_FEATURES = 2000
+# Up to this many samples, a table of their indicators' residuals takes at most 16 MB.
+MOST_INDICATORS = 2048
 
 Role = Literal["covariate", "related term", "cell fraction", "hidden factor"]
 
@@ -180,6 +182,16 @@ class Design:
         kept = np.append(np.abs(basis[:-k]).max(axis=1) > 0, np.ones(2 * k, bool))
         return rows[kept], basis[kept[:-k]]
 
+    def gap_indicators(self, gaps: Missing) -> Floats:
+        """Each sample's indicator less its fit on the covariates, if the kernel can use them."""
+        wanted = gaps is not None and not self.correlation and self.n_samples <= MOST_INDICATORS
+        return self._indicators if wanted else np.empty((0, 1), np.float32)
+
+    @cached_property
+    def _indicators(self) -> Floats:
+        nuisance = self.matrices[1][: -self.n_tested, : self.n_samples].astype(np.float64)
+        return padded(np.eye(self.n_samples) - nuisance.T @ nuisance, np.float32)
+
     @cached_property
     def n_tested(self) -> int:
         return self.trait.columns.shape[1]
@@ -244,5 +256,14 @@ class Design:
         rows = np.arange(len(matrix)) if rows is None else np.ascontiguousarray(rows, np.intp)
         out, nuisance = derived_empty(matrix, (len(rows), basis.shape[1])), basis[: -self.n_tested]
         return out, _linear.residuals(
-            self.whitening, columns, nuisance, matrix, rows, gaps, winsorize, unit_length, out
+            self.whitening,
+            columns,
+            nuisance,
+            matrix,
+            rows,
+            gaps,
+            winsorize,
+            unit_length,
+            out,
+            self.gap_indicators(gaps),
         )

@@ -143,6 +143,7 @@ class LinearModel(Regression):
             rows,
             block.gap_bytes,
             self.winsorize,
+            design.gap_indicators(block.missing),
         )
         dfs, shares, lengths = np.split(shape, [n_strata, -k * k], axis=1)
         to_coefficients = inverses(lengths.reshape(-1, k, k))
