@@ -215,7 +215,7 @@ def parse_formula(text: Any, option: str = "formula") -> Formula:
     if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
         raise InputError(f"{option} must be text of at most {MOST_CHARACTERS:,} characters.")
     try:
-        signs = "".join(t.token for t in tokenize(text) if t.kind and t.kind.value == "operator")
+        signs = " ".join(t.token for t in tokenize(text) if t.kind and t.kind.value == "operator")
         if "**" in signs or "^" in signs or sum(map(signs.count, "*:/")) > MOST_CROSSINGS:
             raise InputError(
                 f"{option} may cross its factors at most {MOST_CROSSINGS} times, with * or :, and "
