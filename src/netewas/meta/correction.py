@@ -12,8 +12,8 @@ from netewas.model.empirical_null import fit_empirical_null
 from netewas.model.meta_analysis import Estimates, Pool
 from netewas.model.p_values import inflation, two_sided_p
 
-#: Fewer CpGs are a panel of candidates, most of which may be associated.
-MIN_CPGS = 1000
+#: The mixture needs this many CpGs. Fewer than the second may be candidates, most of them true.
+MIN_ESTIMATED, MIN_CPGS = 200, 1000
 #: With 10% of the CpGs weakly associated, the mixture errs by up to this much.
 LEAST_CORRECTED = 0.05
 N_QUANTILES = 120
@@ -22,7 +22,7 @@ N_QUANTILES = 120
 def describe(name: str, own: Estimates) -> tuple[dict[str, object], pd.DataFrame]:
     """One cohort's row of the table of cohorts, and the points of its QQ plot."""
     z = own.z[own.present]
-    null = fit_empirical_null(z) if len(z) >= MIN_CPGS else None
+    null = fit_empirical_null(z) if len(z) >= MIN_ESTIMATED else None
     sizes = np.sort(np.abs(z))
     ranks = np.unique(np.geomspace(1, len(z), N_QUANTILES).round().astype(int))
     row = {
@@ -43,6 +43,7 @@ def clear_corrections(cohorts: pd.DataFrame, sample: Estimates) -> tuple[Doubles
     all cohorts, so an inflation counts only if the cohort also scatters too widely about the others.
     """
     least = np.maximum(CLEAR / np.sqrt(cohorts["n_cpgs"].to_numpy()), LEAST_CORRECTED)
+    least[cohorts["n_cpgs"] < MIN_CPGS] = np.inf
     bias, spread = cohorts["bias"].to_numpy(), cohorts["inflation"].to_numpy()
     scatter = np.array(_scatter(sample))
     # Of two cohorts' difference, one's inflation is only a part.
