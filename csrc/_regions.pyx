@@ -6,13 +6,15 @@ each, and column j of a band of correlations is that with the CpG j + 1 places o
 
 import numpy as np
 
-from libc.math cimport INFINITY, exp, fabs, fmax, log, log1p, sqrt
+from libc.math cimport INFINITY, exp, fabs, fmax, log1p, sqrt
 
 from leaf_loops cimport dot
 
 # In a run, the largest statistic counts for at most this much more than the second, so that no
 # single CpG makes a region. With a shared effect the two are rarely further apart.
 cdef double LARGEST_LEAD = 1
+# A region may join one of this many before it, which keeps the time linear.
+cdef Py_ssize_t LOOK_BACK = 8
 
 
 def band_products(const float[:, ::1] rows, const unsigned char[::1] room, Py_ssize_t width):
@@ -119,6 +121,7 @@ def scan(
     const unsigned char[::1] room,
     const float[:, ::1] band,
     double df,
+    const double[::1] log_weights,
     const double[::1] log_tails,
     double counted,
     double penalty,
@@ -127,13 +130,12 @@ def scan(
 
     They have the largest sum of chi-squared statistics, less a ``penalty`` for each. Every run
     with a statistic of at least ``counted`` adds its weight over its p-value to the strongest one
-    that it overlaps, and the evidence is the logarithm of that sum. The runs from one CpG have
-    weights in proportion to 1 / size, which add up to 1.
+    that it overlaps, and the evidence is the logarithm of that sum. The weights go by the number of
+    a run's CpGs, from 2.
     """
     cdef Py_ssize_t n = z.shape[0], d = z.shape[1], width = band.shape[1]
     cdef Py_ssize_t i, j, lag, axis, reach, strongest, n_chosen = 0
     cdef double[::1] length = np.linalg.norm(z, axis=1), total = np.empty(d)
-    cdef double[::1] harmonic = np.cumsum(1 / np.arange(2.0, width + 2))
     # Of the runs from the CpG that was last visited, by their number of further CpGs.
     cdef double[::1] variances = np.ones(width + 1), later = np.ones(width + 1)
     cdef double[:, ::1] statistics = np.zeros((n, width))
@@ -187,10 +189,41 @@ def scan(
                 if strongest >= 0 and statistics[i, lag] >= counted:
                     evidence[strongest] = log_add(
                         evidence[strongest],
-                        -log_tail(statistics[i, lag], log_tails)
-                        - log((lag + 2) * harmonic[reach - 1]),
+                        log_weights[lag] - log_tail(statistics[i, lag], log_tails),
                     )
     return chosen[0, :n_chosen].copy(), chosen[1, :n_chosen].copy(), log_sums[:n_chosen].copy()
+
+
+cdef inline double agreement(
+    const double[:, :, ::1] sums, Py_ssize_t a, Py_ssize_t b, Py_ssize_t c, Py_ssize_t d
+) noexcept nogil:
+    """The product of the summed statistics from run a to run b, and of those from c to d."""
+    cdef double product = 0
+    cdef Py_ssize_t axis
+    for axis in range(sums.shape[2]):
+        product += (sums[b, 1, axis] - sums[a, 0, axis]) * (sums[d, 1, axis] - sums[c, 0, axis])
+    return product
+
+
+cdef inline bint are_one_level(
+    const Py_ssize_t[:, ::1] places,
+    const double[:, :, ::1] sums,
+    Py_ssize_t a,
+    Py_ssize_t b,
+    Py_ssize_t c,
+    Py_ssize_t d,
+) noexcept nogil:
+    """Whether all else from run a to run d is nearer to the larger region's mean than to 0.
+
+    The regions reach from a to b, and from c to d.
+    """
+    cdef Py_ssize_t first = a, last = b, size
+    if places[d, 1] - places[c, 0] > places[b, 1] - places[a, 0]:
+        first, last = c, d
+    size = places[last, 1] - places[first, 0]
+    cdef double own = agreement(sums, first, last, first, last)
+    cdef double with_rest = agreement(sums, first, last, a, d) - own
+    return 2 * with_rest * size >= own * (places[d, 1] - places[a, 0] - size)
 
 
 def join(
@@ -198,6 +231,7 @@ def join(
     const long long[:, ::1] positions,
     const double[:, :, ::1] sums,
     const Py_ssize_t[::1] chromosome,
+    const unsigned char[::1] is_clear,
     Py_ssize_t few,
     long long near,
     long long furthest,
@@ -205,42 +239,31 @@ def join(
     """The first run of each region. For each run, at its start and at its stop, the arguments give
     the place, the position, and the sum of the statistics of all earlier CpGs.
 
-    Two regions of one direction are joined if at most a ``few`` CpGs lie between them, or if these
-    and the smaller region have a mean statistic that is nearer to the larger one's than to 0. They
-    must be ``near`` in bases, or nearer than the larger is long and than ``furthest``.
+    Two regions of one direction are joined if at most a ``few`` CpGs lie between them, or if they
+    `are_one_level`. They must be ``near`` in bases, or nearer than the longer is long and than
+    ``furthest``. They take in the regions between them, but no clear one of the other direction.
     """
-    cdef Py_ssize_t n = places.shape[0], n_regions = 0, run, axis, a, b, n_left, n_right, n_all
+    cdef Py_ssize_t n = places.shape[0], top = -1, left, a, b, c, d
     firsts = np.empty(n, np.intp)
     cdef Py_ssize_t[::1] first = firsts
-    cdef long long longer
-    cdef double left, right, larger, agreement, squares, with_rest
+    cdef Py_ssize_t[::1] n_clear = np.append(0, np.cumsum(is_clear, dtype=np.intp))
+    cdef long long gap, longer
     with nogil:
-        for run in range(n):
-            first[n_regions] = run
-            n_regions += 1
-            while n_regions > 1:
-                a, b = first[n_regions - 2], first[n_regions - 1]
-                longer = max(
-                    positions[b - 1, 1] - positions[a, 0], positions[run, 1] - positions[b, 0]
-                )
-                if chromosome[a] != chromosome[b]:
+        for d in range(n):
+            top += 1
+            first[top], left = d, top - 1
+            while left >= max(top - LOOK_BACK, 0):
+                a, b, c = first[left], first[left + 1] - 1, first[top]
+                gap = positions[c, 0] - positions[b, 1]
+                if chromosome[a] != chromosome[d] or gap > furthest:
                     break
-                if positions[b, 0] - positions[b - 1, 1] > max(near, min(longer, furthest)):
-                    break
-                n_left, n_right = places[b - 1, 1] - places[a, 0], places[run, 1] - places[b, 0]
-                n_all, agreement, squares, with_rest = places[run, 1] - places[a, 0], 0, 0, 0
-                for axis in range(sums.shape[2]):
-                    left = sums[b - 1, 1, axis] - sums[a, 0, axis]
-                    right = sums[run, 1, axis] - sums[b, 0, axis]
-                    larger = left if n_left >= n_right else right
-                    agreement += left * right
-                    squares += larger * larger
-                    with_rest += larger * (sums[run, 1, axis] - sums[a, 0, axis] - larger)
-                if agreement <= 0 or (
-                    n_all - n_left - n_right > few
-                    and 2 * with_rest * max(n_left, n_right)
-                    < squares * (n_all - max(n_left, n_right))
+                longer = max(positions[b, 1] - positions[a, 0], positions[d, 1] - positions[c, 0])
+                if agreement(sums, a, b, c, d) <= 0:
+                    if n_clear[b + 1] > n_clear[a]:
+                        break
+                elif gap <= max(near, longer) and (
+                    places[c, 0] - places[b, 1] <= few or are_one_level(places, sums, a, b, c, d)
                 ):
-                    break
-                n_regions -= 1
-    return firsts[:n_regions]
+                    top = left
+                left -= 1
+    return firsts[: top + 1]

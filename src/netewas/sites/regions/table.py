@@ -24,7 +24,7 @@ from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
 from netewas.sites.regions.clusters import Clusters, Spans
 from netewas.sites.regions.correlations import ResidualCorrelations, ShrunkCorrelations
-from netewas.sites.regions.scan import Regions, Scan, Sums, effect_columns
+from netewas.sites.regions.scan import Regions, Scan, Sums, effect_columns, total_weight
 from netewas.sites.tables import gene_lists, ranked_table
 from netewas.study.study import Study
 
@@ -44,10 +44,10 @@ def region_table(
         clusters, spans, given = options.targets.locate(study.probes, among, audit)
         both = fits.map(lambda fit: _measure(_scan(fit, clusters), fit, spans))
         tests = both.map(lambda own: RowTests(own.z, benjamini_hochberg(two_sided_p(own.z))))
-        sums, n_tests = both.main, len(spans.first)
+        sums, n_tests = both.main, float(len(spans.first))
     else:
         clusters, given = Clusters.from_positions(study.probes, among), {}
-        if not (n_tests := int(np.count_nonzero(clusters.room))):
+        if not (n_tests := total_weight(clusters)):
             return None
         scans = fits.map(lambda fit: _scan(fit, clusters))
         found = scans.map(Scan.find)
