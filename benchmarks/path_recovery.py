@@ -90,8 +90,8 @@ def planted_table(seeds: range, quick: bool) -> None:
             assert runs.top.mean() >= 8 and runs.true.mean() >= 5 and false_share <= 0.15
 
 
-def calls(study: ne.Study) -> pd.DataFrame:
-    paths = ne.find_paths(study, **FOR_CALLS).paths
+def calls(study: ne.Study, **options: Any) -> pd.DataFrame:
+    paths = ne.find_paths(study, **FOR_CALLS, **options).paths
     return paths[paths.q_value <= FDR]
 
 
@@ -121,11 +121,12 @@ def family_run(seed: int, design: dict[str, Any]) -> dict[str, float]:
 
     plain = simulate.planted_paths(seed=seed, **design | {"factor_loading": 0})
     products = plain.methylation.loc[best.cpg].to_numpy() * plain.expression.loc[best.gene]
-    errors = best.indirect_effect - np.sign(products.sum(axis=1).to_numpy()) * true_indirect_size()
+    truth = np.sign(products.sum(axis=1).to_numpy()) * true_indirect_size()
+    covered = (best.indirect_low <= truth) & (truth <= best.indirect_high)
     counts = {
         "true": paths.gene[true & called].nunique(),
         # A planted path that is not listed counts against both.
-        "covered": (errors.abs() <= 1.96 * best.indirect_se).sum() / len(planted.true_paths),
+        "covered": covered.sum() / len(planted.true_paths),
         "equivalent": true[best.index].sum() / len(planted.true_paths),
     }
     for kind in KINDS:
@@ -198,15 +199,31 @@ def edge_t(study: ne.Study, pairs: pd.DataFrame, n_components: int) -> np.ndarra
 
 
 def replication_table(seeds: range, data: Path) -> None:
-    heading("Draw of 200 tumours", "Own-gene calls", "Replicate", "Other calls", "Replicate")
+    heading(
+        "Draw of 200 tumours",
+        "Own-gene calls",
+        "Replicate",
+        "Other calls",
+        "Replicate",
+        "Own-gene findings by default",
+    )
     study = read_study(data / "tcga_breast_gene_level", "basal")
     for seed in seeds:
         first, rest = np.split(np.random.default_rng(seed).permutation(study.n_samples), [200])
-        called = calls(study.subset(first))
+        called = calls(study.subset(first), keep_factors=True)
+        by_default = ne.find_paths(study.subset(first), **FOR_CALLS)
+        n_default = by_default.supported(by_default.paths).own_gene.sum()
         held = edge_t(study.subset(rest), called, 15) * np.sign(called.correlation) > 1.965
         own, other = held[called.own_gene], held[~called.own_gene]
-        show(seed, f"{len(own):,}", f"{own.mean():.0%}", len(other), f"{other.mean():.0%}")
-        assert len(own) >= 1100 and other.sum() >= 0.6 * len(other)
+        show(
+            seed,
+            f"{len(own):,}",
+            f"{own.mean():.0%}",
+            len(other),
+            f"{other.mean():.0%}",
+            f"{n_default:,}",
+        )
+        assert min(len(own), n_default) >= 1100 and other.sum() >= 0.6 * len(other)
 
 
 def own_gene_table(data: Path) -> None:

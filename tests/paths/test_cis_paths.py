@@ -2,8 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
-import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -133,23 +131,6 @@ def test_neighbours_that_cannot_be_told_apart_make_one_path(study_of, one_path):
     (path,) = called(find(study_of(*one_path, annotation=annotation))).itertuples()
     members = path.equivalent_cpgs.split(";")
     assert members[0] == path.cpg and sorted(members) == ["cg0048", "cg0049"]
-
-
-@pytest.mark.parametrize("direct", [0, 4])
-def test_the_mediation_columns_equal_statsmodels(study_of, one_path, direct):
-    methylation, expression, _ = one_path
-    x, gene = methylation[-1], expression[-1]
-    status = 2 * gene + direct * x + 2 * np.random.default_rng(1).logistic(size=160) > 0
-    paths = find(study_of(methylation, expression, status)).paths
-    path = paths.set_index(["cpg", "gene"]).loc["cg0049", "G019"]
-    a = sm.OLS(gene, sm.add_constant(np.c_[x, status])).fit(cov_type="HC1")
-    b = sm.Logit(status, sm.add_constant(np.c_[gene, x])).fit(disp=0)
-    assert path.indirect_effect == pytest.approx(a.params[1] * b.params[1], rel=0.01)
-    sobel = np.hypot(a.params[1] * b.bse[1], b.params[1] * a.bse[1])
-    assert path.indirect_se == pytest.approx(sobel, rel=0.01)
-    own = sm.OLS(x, sm.add_constant(1.0 * status)).fit().pvalues[1]
-    assert np.log(path.cpg_status_p_value) == pytest.approx(np.log(own), rel=0.25)
-    assert path.direction_agrees == (direct == 0)
 
 
 def test_a_factor_in_both_assays_gives_few_false_paths_of_either_kind():

@@ -23,8 +23,8 @@ def find(study, network=None, **options):
 
 
 def is_complete(table):
-    """Without positions, most distances are unknown."""
-    return table.drop(columns="distance", errors="ignore").notna().all(axis=None)
+    """Without positions, most distances are unknown. Only findings have support."""
+    return table.drop(columns=["distance", "support"], errors="ignore").notna().all(axis=None)
 
 
 def first(found):
@@ -57,7 +57,8 @@ def test_the_tables_are_ranked_complete_and_consistent(study_of, one_path, metho
     columns = [methylation[-1], *[status] * (method == "adaptive")]
     model = sm.OLS(expression[-1], sm.add_constant(np.column_stack(columns))).fit()
     t = model.tvalues[1]
-    assert best.slope == pytest.approx(model.params[1], rel=1e-4)
+    within = sm.OLS(expression[-1], sm.add_constant(np.c_[methylation[-1], status])).fit()
+    assert best.slope == pytest.approx(within.params[1], rel=1e-4)
     assert best.correlation == pytest.approx(t / np.sqrt(t**2 + model.df_resid), rel=1e-4)
     assert best.gene_delta > 0 > best.cpg_delta
 
@@ -94,9 +95,10 @@ def test_order_names_threads_and_the_case_label_do_not_matter(method):
     options = {"method": method, "n_subsamples": 6, "n_permutations": 2}
     found, again = find(planted.study, **options), find(mixed_up, n_jobs=2, **options)
     for name, table in found.tables.items():
-        flipped = {
-            column: -table[column] for column in table if column.endswith(("delta", "effect"))
-        }
+        signed = [c for c in table if c.endswith(("delta", "effect", "coefficient"))]
+        flipped = {column: -table[column] for column in signed}
+        if name == "paths":
+            flipped |= {"indirect_low": -table.indirect_high, "indirect_high": -table.indirect_low}
         pd.testing.assert_frame_equal(again.tables[name], table.assign(**flipped))
     assert not find(planted.study, seed=1, **options).genes.equals(found.genes)
 
@@ -173,7 +175,7 @@ def test_omissions_and_unconverged_fits_are_reported(monkeypatch):
     cut = find(study, method="published", top=1, max_leading=15)
     notes = " ".join(cut.audit.notes)
     assert "Raise top" in notes and "raise max_leading" in notes
-    assert "more passed, but score too low" in " ".join(cut.summary().split())
+    assert "1 path passed" in " ".join(cut.summary().split())
     solve = site_edges.RowSweeps.solve
     monkeypatch.setattr(site_edges.RowSweeps, "solve", lambda *args: solve(*args, max_sweeps=0))
     with pytest.warns(ne.ConvergenceWarning, match="4 of 8 fits"):

@@ -82,7 +82,7 @@ def genes(**chosen: Any) -> None:
 
 @click.command(epilog=example("paths", "--expression rnaseq.tsv.gz --out results"))
 @opt.options(opt.SAMPLES, opt.expression(required=True), opt.annotation(), opt.network(), opt.out())
-@opt.options(opt.gene_positions(), opt.ANALYSIS)
+@opt.options(opt.gene_positions(), opt.ANALYSIS, opt.KEEP_FACTORS)
 @opt.number(
     "--threshold",
     "Selection probability at which an edge is called stable.  [default: 0.6]",

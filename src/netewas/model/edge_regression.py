@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from netewas.arrays import Bools, Doubles, Floats, Indices
 from netewas.model.design import Design
@@ -27,6 +28,12 @@ class EdgeFits(NamedTuple):
     correlation: Doubles
     slope: Doubles
     se: Doubles
+    df: Doubles
+
+    @property
+    def p_value(self) -> Doubles:
+        t = np.divide(self.slope, self.se, out=np.where(self.slope, np.inf, 0), where=self.se > 0)
+        return 2 * special.stdtr(self.df, -np.abs(t))
 
 
 def regress_edges(design: Design, x: Rows, y: Rows) -> EdgeFits:
@@ -35,7 +42,7 @@ def regress_edges(design: Design, x: Rows, y: Rows) -> EdgeFits:
     The standard error is the sandwich estimate over subjects, so it allows for unequal variances
     and for repeated samples. A pair that does not vary gets zeros.
     """
-    fits = EdgeFits(*np.zeros((3, len(x.rows))))
+    fits = EdgeFits(*np.zeros((4, len(x.rows))))
     for block in row_blocks(len(x.rows), design.n_samples):
         some_x, some_y = x.take(block).read(), y.take(block).read()
         gaps = some_x.gaps | some_y.gaps
@@ -47,6 +54,7 @@ def regress_edges(design: Design, x: Rows, y: Rows) -> EdgeFits:
         variance = sandwich_variance(u * (v - r[:, None] * u), design.subjects) * n_seen / df
         fits.correlation[block], fits.slope[block] = r, r * scale
         fits.se[block] = np.sqrt(variance) * scale
+        fits.df[block] = np.minimum(df, design.subjects.max())
     return fits
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.paths.gene_edges import GeneModel, evidence_with_prior, target_size
 from netewas.paths.search import GeneScores, Search
-from netewas.paths.significance import CIS_SHARES, ELIGIBLE_Q, PathTests
+from netewas.paths.significance import CIS_SHARES, ELIGIBLE_Q, PathFamily
 from netewas.paths.site_edges import SiteModel
 from netewas.paths.steps import PathInputs, Paths, complete_search
 
@@ -16,7 +16,7 @@ def search_paths(inputs: PathInputs) -> Paths:
     options, assays, edges = inputs.options, inputs.assays, inputs.cis_tests
     evidence = evidence_with_prior(inputs.genes, inputs.graph, options.seed)
     assert evidence.prior is not None
-    cis = PathTests.join_edges(edges, evidence, assays, CIS_SHARES)
+    cis = PathFamily.from_edges(edges, assays, CIS_SHARES)
     x, y, design = (
         assays.methylation.values,
         assays.expression.values,
@@ -29,7 +29,7 @@ def search_paths(inputs: PathInputs) -> Paths:
         options,
         inputs.tester.scores,
         {gene: part.candidates for gene, part in edges.by_gene.items()},
-        cis.called_genes(max(options.fdr, ELIGIBLE_Q)),
+        cis.called_genes(evidence, max(options.fdr, ELIGIBLE_Q)),
     )
     found = complete_search(inputs, evidence, cis, search)
     paths = found.candidates

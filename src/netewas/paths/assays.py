@@ -62,12 +62,14 @@ class JointAssays:
         """Takes the trait out too. CpG → gene is tested in this design."""
         return self.given_factors.given_trait
 
-    def rows(self, sites: Indices, genes: Indices) -> tuple[Rows, Rows]:
-        return Rows(self.methylation, sites), Rows(self.expression, genes)
+    @property
+    def of_slope(self) -> Design:
+        """Within the classes, if they were sampled: their pooled slope is no population's."""
+        return self.adjusted if self.pooled.trait.likelihood == "logistic" else self.given_factors
 
     def regress(self, sites: Indices, genes: Indices, design: Design) -> EdgeFits:
         """Each gene on its CpG, on the modelled scales."""
-        return regress_edges(design, *self.rows(sites, genes))
+        return regress_edges(design, Rows(self.methylation, sites), Rows(self.expression, genes))
 
     def made_by_trait(self, sites: Indices, genes: Indices) -> Bools:
         """Which edges show only given the trait, as collider bias does.

@@ -26,14 +26,16 @@ from netewas.sites.adjustment import decide_adjustment
 def assemble(inputs: PathInputs, found: Paths) -> PathFindings:
     study, options, assays, n_jobs = inputs.study, inputs.options, inputs.assays, inputs.n_jobs
     paths, genes, convergence = found.candidates, found.genes, found.convergence
-    listed, methylation = paths.listed(options), study.methylation
-    of_sites = decide_adjustment(study, methylation, options.n_factors).designs.main
+    listed, methylation = paths.listed(options, found.evidence), study.methylation
+    of_sites = decide_adjustment(
+        study, methylation, options.n_factors, options.keep_factors
+    ).designs.main
     own = choose_model(of_sites, methylation).test(methylation.read(listed.sites), n_jobs)
     table = tables.path_table(
         listed, assays, inputs.tester.cis, study.annotation is not None, options
     )
     table = table.assign(
-        **tables.mediation_columns(listed, assays, own, inputs.genes.main),
+        **tables.mediation_columns(listed, assays, own, inputs.genes.fits),
         equivalent_cpgs=tables.equivalent_cpgs(
             listed, [f.edges for f in found.families], methylation.ids
         ),
@@ -87,7 +89,7 @@ def _settings(inputs: PathInputs, found: Paths) -> PathSettings:
 def _findings(inputs: PathInputs, found: Paths, listed: Candidates) -> PathCounts:
     """The counts, and the paper's Eq. 13 from the numbers that the fits really selected."""
     options, cis, evidence = inputs.options, inputs.tester.cis, found.evidence
-    paths, genes, sites = found.candidates, found.genes, found.sites
+    genes, sites, q = found.genes, found.sites, listed.finding_columns(options.fdr)["q_value"]
     (n_genes, n_sites), threshold, n_modelled = cis.edges.shape, options.threshold, sites.n_modelled
     genes_per_fit = options.shares(genes.counts).sum()
     sites_per_fit = options.shares(np.bincount(sites.genes, sites.counts, 1))
@@ -95,16 +97,18 @@ def _findings(inputs: PathInputs, found: Paths, listed: Candidates) -> PathCount
     typical = math.sqrt(np.square(sites_per_fit).sum() / n_modelled)
     prior = evidence.prior
     return PathCounts(
-        n_paths=len(listed.q),
+        n_paths=len(q),
         n_stable=listed.stable(options).sum(),
-        n_significant=n_called(paths.q, options.fdr),
+        n_significant=n_called(q, options.fdr),
         cis=CisCounts(
-            n_significant=n_called(paths.q[paths.cis], options.fdr),
+            n_significant=n_called(q[listed.cis], options.fdr),
             n_pairs=cis.sizes.sum(),
             n_genes_apart=int(np.sum(cis.sizes == 0)),
             has_positions=cis.has_positions,
         ),
-        factors=inputs.genes.adjustment.findings(evidence.q_values, options.fdr),
+        factors=inputs.genes.adjustment.findings(
+            evidence.tests.map(lambda own: own.q), options.fdr
+        ),
         network=prior.network_findings(
             n_called(inputs.genes.main.associations.q_value, options.fdr)
         )
@@ -130,7 +134,7 @@ def _note_omissions(options: Options, found: Paths, listed: Candidates, audit: A
         audit.note(
             f"No path is stable: none has both edge scores at {options.threshold:g} or more."
         )
-    n_significant = n_called(paths.q, options.fdr) - n_called(listed.q, options.fdr)
+    n_significant = n_called(paths.least_q, options.fdr) - n_called(listed.least_q, options.fdr)
     unlisted = {
         "stable paths": n_stable - listed.stable(options).sum(),
         f"paths with q ≤ {options.fdr:g}": n_significant,

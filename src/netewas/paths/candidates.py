@@ -1,15 +1,24 @@
 """The paths that a test or a fit has put forward, with their scores and q-values."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from netewas.arrays import Bools, Doubles, Indices
+from netewas.model.p_values import inflation
 from netewas.paths.cis import CisEdges
+from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
 from netewas.paths.search import GeneScores, SiteScores
-from netewas.paths.significance import PathTests
+from netewas.paths.significance import PathFamily, PathTests, least
+from netewas.sites.adjustment import (
+    FIXED_FDR,
+    RowTests,
+    WithAndWithout,
+    finding_columns,
+    finding_order,
+)
 
 #: A path is listed if its q-value is below `LISTED_Q`, if its test chose its CpG, or if this share
 #: of the fits did. Otherwise the chance CpGs of a few strong genes would fill the table.
@@ -27,31 +36,34 @@ class Candidates:
     gene_counts: Indices
     #: Whether forward selection chose the CpG for a gene that may go with the trait.
     chosen: Bools
-    #: Infinite, 0 and 1 for a path that no test has kept.
-    log_expected: Doubles
+    #: A path that no test has kept has p-values and q-values of 1.
     site_log_p: Doubles
-    q: Doubles
+    tests: WithAndWithout[PathTests]
 
     @classmethod
     def collect(
         cls,
         genes: GeneScores,
         sites: SiteScores,
-        families: list[PathTests],
+        families: list[PathFamily],
+        evidence: GeneEvidence,
         cis: CisEdges,
         options: Options,
     ) -> Self:
         n_genes = len(genes.counts)
         tested = np.concatenate([f.edges.sites * n_genes + f.edges.genes for f in families])
-        q = np.concatenate([family.q for family in families])
+        tests = evidence.tests.map(
+            lambda own: PathTests(*np.hstack([family.test(own) for family in families]))
+        )
+        q = least(tests.map(lambda own: own.q))
         chosen = np.concatenate([family.edges.chosen for family in families])
         chosen &= (q < 1) | np.isin(tested % n_genes, genes.leading)
         selected = sites.sites * n_genes + sites.genes
         edges = np.union1d(selected, tested[chosen | (q < LISTED_Q) | (q <= options.fdr)])
         site, gene = np.divmod(edges, n_genes)
 
-        def of_tests(values: list[np.ndarray], default: float) -> np.ndarray:
-            return _look_up(edges, tested, np.concatenate(values), default)
+        def of_tests(values: np.ndarray, default: float) -> np.ndarray:
+            return _look_up(edges, tested, values, default)
 
         return cls(
             site,
@@ -59,11 +71,18 @@ class Candidates:
             cis.holds(site, gene),
             _look_up(edges, selected, sites.counts, 0),
             genes.counts[gene],
-            of_tests([chosen], False),
-            of_tests([family.log_expected for family in families], np.inf),
-            of_tests([family.edges.log_p for family in families], 0.0),
-            of_tests([q], 1.0),
+            of_tests(chosen, False),
+            of_tests(np.concatenate([family.edges.log_p for family in families]), 0.0),
+            tests.map(lambda own: PathTests(*map(of_tests, own, (np.inf, 1.0, 0.0)))),
         )
+
+    def finding_columns(self, fdr: float) -> dict[str, Any]:
+        return finding_columns(self.tests.map(lambda own: RowTests(own.z, own.q)), fdr)
+
+    @property
+    def least_q(self) -> Doubles:
+        """With the hidden factors, or without."""
+        return least(self.tests.map(lambda own: own.q))
 
     @property
     def counts(self) -> Indices:
@@ -74,18 +93,39 @@ class Candidates:
         return options.shares(weaker) >= options.threshold
 
     def take(self, rows: Indices | Bools) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        arrays: Any = {name: own[rows] for name, own in vars(self).items() if name != "tests"}
+        tests = self.tests.map(lambda own: PathTests(*(values[rows] for values in own)))
+        return replace(self, **arrays, tests=tests)
 
-    def listed(self, options: Options) -> Self:
+    def listed(self, options: Options, evidence: GeneEvidence) -> Self:
         """The rows of the table of paths, in their order."""
-        called = self.q <= options.fdr
-        frequent = options.shares(self.site_counts) >= RARE_EDGE
-        rows = np.flatnonzero(called | frequent | self.chosen | (self.q < LISTED_Q))
-        by_test = self.site_log_p[rows], self.log_expected[rows], self.q[rows]
+        frequent, q = options.shares(self.site_counts) >= RARE_EDGE, self.least_q
+        paths = self.take((q <= options.fdr) | frequent | self.chosen | (q < LISTED_Q))
         if not options.adaptive:
-            return self.take(rows[np.lexsort((*by_test, -self.counts[rows]))][: options.top])
-        rows = rows[np.lexsort((-self.counts[rows], *by_test))][: max(options.top, called.sum())]
-        return self.take(rows[np.argsort(~self.cis[rows], kind="stable")])
+            order = np.lexsort((-paths._scores(paths.tests.main), -paths.counts))
+            return paths.take(order[: options.top])
+        paths = paths.take(paths._by_evidence(evidence))
+        called = paths.least_q <= options.fdr
+        paths = paths.take(called | (np.cumsum(~called) <= options.top - called.sum()))
+        return paths.take(np.argsort(~paths.cis, kind="stable"))
+
+    def _by_evidence(self, evidence: GeneEvidence) -> Indices:
+        """Genomic control is that of the genes' tests. Only a path that passes can lead by it."""
+        of_genes = (evidence.tests.with_factors or evidence.tests.main).found.z
+        return finding_order(
+            self.tests.map(lambda own: RowTests(np.where(own.q <= FIXED_FDR, own.z, 0), own.q)),
+            self.tests.map(self._scores),
+            inflation=inflation(of_genes),
+            n_tests=len(of_genes),
+        )
+
+    def _scores(self, tests: PathTests) -> Doubles:
+        return scores_of(np.lexsort((-self.counts, self.site_log_p, tests.log_expected, tests.q)))
+
+
+def scores_of(order: Indices) -> Doubles:
+    """Scores that put the rows in this order."""
+    return -np.argsort(order).astype(np.float64)
 
 
 def _look_up(wanted: Indices, keys: Indices, values: np.ndarray, default: float) -> np.ndarray:

@@ -28,12 +28,20 @@ def path_columns(record: RunRecord) -> Columns:
         "gene": ("Gene", "As in the expression matrix."),
         "indirect_effect": (
             "Indirect effect",
-            "The gene's slope on the CpG, times its coefficient for the trait given the CpG. It is "
-            f"the change in {outcome} for a rise of 1 in {of_sites.unit}.",
+            f"The slope times the gene's coefficient: the change in {outcome} that goes with a "
+            f"rise of 1 in {of_sites.unit}, through the gene.",
         ),
         "indirect_se": ("SE", "The indirect effect's standard error."),
-        "interval": ("95% CI", "The indirect effect ± 1.96 of Sobel's standard errors."),
+        "interval": ("95% CI", "Of the indirect effect, from the standard errors of both edges."),
+        "indirect_low": ("Lower limit", "Of the indirect effect's 95% interval."),
+        "indirect_high": ("Upper limit", "Of the indirect effect's 95% interval."),
         "q_value": ("q", "The lowest false discovery rate at which both edges are findings."),
+        "support": columns.TESTS["support"],
+        "indirect_effect_without_factors": (
+            "Effect without factors",
+            "The indirect effect, if gene → trait is not adjusted for hidden factors.",
+        ),
+        **columns.OTHER_TESTS,
         "kind": ("Kind", "cis if the CpG is in its gene or within the window, and else trans."),
         "distance": ("Distance", "Bases from the CpG to the gene; empty between chromosomes."),
         "correlation": ("r", f"The correlation of the CpG with the expression, given {given}."),
@@ -41,7 +49,12 @@ def path_columns(record: RunRecord) -> Columns:
             "Adjusted r",
             "Given the trait, the covariates and any hidden factors, as the q-value is.",
         ),
-        "slope": ("Slope", "Of the gene on the CpG, on the modelled scales and adjusted like r."),
+        "slope": ("Slope", "Of the gene on the CpG, on the modelled scales and given any factors."),
+        "gene_coefficient": ("Gene's coefficient", f"The change in {outcome} for a rise of 1."),
+        "mediation_p_value": (
+            "Mediation p",
+            "One-sided, of the gene's association with the trait given the CpG.",
+        ),
         "gene_delta": ("Expression change", f"{of_genes.unadjusted}; not adjusted."),
         "cpg_delta": ("Methylation change", f"{of_sites.unadjusted}; not adjusted."),
         "cpg_status_p_value": ("CpG's p", "Of the CpG's own association with the trait."),

@@ -27,6 +27,7 @@ def find_paths(
     sites_per_gene: int | None = None,
     max_leading: int = 1000,
     n_factors: int | None = None,
+    keep_factors: bool = False,
     l1_share: float | None = None,
     u: float | None = None,
     v: float | None = None,
@@ -72,8 +73,13 @@ def find_paths(
     max_leading : int
         The most genes whose trans paths are sought. Cis paths have no such limit.
     n_factors : int, optional
-        The hidden factors of each assay to adjust for; automatic by default. 0 also turns off the
-        genomic control of CpG → gene. Fewer than 200 genes give no factors of expression.
+        The hidden factors of each assay to adjust for; automatic by default, and 0 for
+        "published". 0 also turns off the genomic control of CpG → gene. Fewer than 200 genes give
+        no factors of expression.
+    keep_factors : bool
+        Take the expression's hidden factors to be the trait's biology, as in tumours: gene → trait
+        is then tested without them in ``q_value``, the effects and the order. ``support`` shows
+        both answers either way, and CpG → gene is always tested given the factors.
     l1_share : float, optional
         ``alpha`` of `logistic_path` in gene → status. By default 0.1, at which strong genes do not
         displace all others, and 1 for "published" without a network.
@@ -117,6 +123,7 @@ def find_paths(
         sites_per_gene=sites_per_gene,
         max_leading=max_leading,
         n_factors=n_factors,
+        keep_factors=keep_factors,
         l1_share=l1_share,
         u=u,
         v=v,

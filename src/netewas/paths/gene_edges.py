@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,32 +35,47 @@ SIZE_FDR = 0.1
 
 
 @dataclass(frozen=True)
+class GeneTests:
+    """Gene → trait under one design, with the prior's weights of the genes."""
+
+    found: Associations
+    weights: Doubles
+
+    @cached_property
+    def q(self) -> Doubles:
+        return benjamini_hochberg(self.found.p_value, self.weights)
+
+    @cached_property
+    def log_p(self) -> Doubles:
+        return normal_log_p(self.found.z)
+
+
+@dataclass(frozen=True)
 class GeneEvidence:
     """What paths and their q-values take from gene → trait."""
 
     fitted: StudyFit
-    q_values: WithAndWithout[Doubles]
     #: Smaller for a more convincing gene.
     rank_key: Doubles
     prior: GenePrior | None = None
 
+    @cached_property
+    def tests(self) -> WithAndWithout[GeneTests]:
+        """The prior belongs to the main fit."""
+        main, ones = self.fitted.main, np.ones(len(self.rank_key))
+        weights = self.prior.weights if self.prior else ones
+        return self.fitted.fits.map(
+            lambda fit: GeneTests(fit.associations, weights if fit is main else ones)
+        )
+
     @property
     def q(self) -> Doubles:
-        return self.q_values.main
-
-    @property
-    def log_p(self) -> Doubles:
-        return normal_log_p(self.fitted.main.associations.z)
-
-    @property
-    def weights(self) -> Doubles:
-        return self.prior.weights if self.prior else np.ones(len(self.q))
+        return self.tests.main.q
 
 
 def own_evidence(fitted: StudyFit) -> GeneEvidence:
     """Each gene's test alone."""
-    q = fitted.fits.map(lambda fit: fit.associations.q_value)
-    return GeneEvidence(fitted, q, normal_log_p(fitted.main.associations.z))
+    return GeneEvidence(fitted, normal_log_p(fitted.main.associations.z))
 
 
 def evidence_with_prior(fitted: StudyFit, graph: Graph, seed: int) -> GeneEvidence:
@@ -68,12 +84,7 @@ def evidence_with_prior(fitted: StudyFit, graph: Graph, seed: int) -> GeneEviden
     values, genes = main.assay.values, np.arange(len(main.assay.ids))
     own = Evidence.from_best_sites(main.associations.z, np.ones_like(genes))
     prior = fit_prior(fitted.adjustment.designs.main, values, values, own, graph, None, seed)
-    q = fitted.fits.map(
-        lambda fit: benjamini_hochberg(
-            fit.associations.p_value, prior.weights if fit is main else None
-        )
-    )
-    return GeneEvidence(fitted, q, -prior.scores(own, genes), prior)
+    return GeneEvidence(fitted, -prior.scores(own, genes), prior)
 
 
 def target_size(q_values: Doubles) -> int:

@@ -51,6 +51,7 @@ class Options:
     sites_per_gene: int
     max_leading: int
     n_factors: int | None
+    keep_factors: bool
     l1_share: float
     u: float
     v: float
@@ -67,7 +68,9 @@ class Options:
         given["n_subsamples"] = check.check_n_subsamples(given["n_subsamples"], optional=adaptive)
         _refuse_unused(given)
 
-        used = given.copy()
+        used = given | {"keep_factors": bool(given["keep_factors"])}
+        if given["n_factors"] is None and not adaptive:
+            used["n_factors"] = 0  # the paper adjusts for none
         used |= {name: usual for name, usual in DEFAULTS.items() if given[name] is None}
         for name, limits in _RANGES.items():
             if used[name] is not None or name not in _AUTOMATIC:

@@ -8,7 +8,7 @@ from netewas.arrays import Doubles, Indices
 from netewas.paths.cross_validation import tune
 from netewas.paths.gene_edges import GeneModel, own_evidence
 from netewas.paths.search import GeneScores, Search
-from netewas.paths.significance import CIS_SHARES, PathTests
+from netewas.paths.significance import CIS_SHARES, PathFamily
 from netewas.paths.site_edges import SiteModel
 from netewas.paths.steps import PathInputs, Paths, complete_search
 
@@ -23,7 +23,7 @@ def search_paths(inputs: PathInputs) -> Paths:
         options,
     )
     tuned, convergence = tune(search, inputs.n_jobs)
-    cis = PathTests.join_edges(inputs.cis_tests, evidence, assays, CIS_SHARES)
+    cis = PathFamily.from_edges(inputs.cis_tests, assays, CIS_SHARES)
     found = complete_search(inputs, evidence, cis, tuned)
     return replace(found, convergence=convergence + found.convergence)
 

@@ -13,14 +13,14 @@ from netewas.report.sections import N_MAIN_LEADERS, Columns, Finding, Plan
 from netewas.report.wording import at_rate, counted, rounded, sentence_case
 from netewas.results.effects import wald_interval
 from netewas.results.sections import StudySections, interval_text
-from netewas.results.tables import has_values
+from netewas.results.tables import UNADJUSTED_ONLY, has_values
 from netewas.sites.report import TEST_CONSTANTS
 from netewas.sites.sentences import hidden_factors
 
 
 class PathSections(StudySections):
     template = "paths/templates/methods.html"
-    key_columns = "rank cpg gene kind q_value correlation indirect_effect score stable"
+    key_columns = "rank cpg gene kind q_value q_value_without_factors indirect_effect score stable"
     repeats = StudySections.repeats | {"adjusted_correlation": "correlation"}
     optional = ("own_gene", "stable", "leading", "n_stable_paths", "path_score")
     constants = TEST_CONSTANTS
@@ -44,19 +44,39 @@ class PathSections(StudySections):
                 f"No path was found {at_rate(settings.fdr)}: no CpG was chosen for a leading gene."
             )
             return [Finding(text), expression]
-        called = found.called(paths)
-        text = f"{sentence_case(counted(len(called), 'path'))} passed {at_rate(settings.fdr)}"
-        text += f", through {counted(called['gene'].nunique(), 'gene')}" if len(called) else ""
-        if n_unlisted := counts.n_significant - len(called):
-            text += f"; {n_unlisted:,} more passed, but score too low to be listed"
-        best = called.head(N_MAIN_LEADERS).to_dict("records")
-        leaders = [(f"{path['cpg']} → {path['gene']}", _path(found, path)) for path in best]
-        kinds = _kinds(counts.cis, counts.n_significant, settings.window) if counts.cis else []
+        main = [self._tested()] if settings.adaptive else [self._stable(), self._tested()]
+        kinds = _kinds(counts.cis, found.supported(paths), settings.window) if counts.cis else []
         caveat = (
             "A path links a CpG to a gene's expression, and that to the trait. Both links are "
             "associations, and do not show a cause."
         )
-        return [Finding(f"{text}.", leaders), *map(Finding, kinds), expression, Finding(caveat)]
+        return [*main, *map(Finding, kinds), expression, Finding(caveat)]
+
+    def _tested(self) -> Finding:
+        """The paths that pass, of both kinds of support."""
+        settings, passed = self.record.settings, self.result.supported(self.result.paths)
+        text = f"{counted(len(passed), 'path')} passed {at_rate(settings.fdr)}"
+        text += f", through {counted(passed['gene'].nunique(), 'gene')}" if len(passed) else ""
+        if "support" in passed and (n_plain := (passed["support"] == UNADJUSTED_ONLY).sum()):
+            text += f": {len(passed) - n_plain:,} given the expression's hidden factors, and "
+            text += f"{n_plain:,} only without them"
+        if not settings.adaptive:
+            return Finding(f"In tests that the paper does not have, {text}.")
+        return Finding(f"{sentence_case(text)}.", self._leaders(passed))
+
+    def _stable(self) -> Finding:
+        """The paper's own result."""
+        stable = self.result.paths[self.result.paths["stable"]]
+        return Finding(
+            f"{sentence_case(counted(len(stable), 'path'))} {'are' if len(stable) > 1 else 'is'} "
+            f"stable, with both edges selected in at least {self.record.settings.threshold:.0%} of "
+            "the half-samples.",
+            self._leaders(stable),
+        )
+
+    def _leaders(self, paths: pd.DataFrame) -> list[tuple[str, str]]:
+        best = paths.head(N_MAIN_LEADERS).to_dict("records")
+        return [(f"{path['cpg']} → {path['gene']}", _path(self.result, path)) for path in best]
 
     def checks(self) -> list[str]:
         found, settings, counts = self.result, self.record.settings, self.record.findings
@@ -69,18 +89,14 @@ class PathSections(StudySections):
         sentences += prior(counts)
         called = found.called(found.paths)
         if "direction_agrees" in called and len(called):
+            given = " given the factors" if counts.factors and counts.factors.adjusted else ""
             sentences.append(
                 f"In {called['direction_agrees'].sum():,} of the {counted(len(called), 'path')} "
-                "that passed, the indirect effect has the sign of the CpG's own association with "
-                "the trait."
+                f"that passed{given}, the indirect effect has the sign of the CpG's own "
+                "association with the trait."
             )
-        if settings.n_subsamples and len(found.paths):
-            n_stable = int(found.paths["stable"].sum())
-            sentences.append(
-                f"{sentence_case(counted(n_stable, 'path'))} {'are' if n_stable > 1 else 'is'} "
-                f"stable, with both edges selected in at least {settings.threshold:.0%} of the "
-                "half-samples."
-            )
+        if settings.adaptive and settings.n_subsamples and len(found.paths):
+            sentences.append(self._stable().text)
         return sentences + super().checks()
 
     def tables(self) -> dict[str, tuple[str, Columns]]:
@@ -93,9 +109,10 @@ class PathSections(StudySections):
     def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
         rows = super().shown(name, rows)
         if has_values(rows, "indirect_effect"):
-            ends = wald_interval(rows["indirect_effect"], rows.pop("indirect_se"))
-            idle = ["slope", "cpg_gene_score", "gene_status_score", "own_gene"]
-            rows = rows.assign(interval=interval_text(*ends)).drop(columns=idle, errors="ignore")
+            idle = ["slope", "gene_coefficient", "cpg_gene_score", "gene_status_score", "own_gene"]
+            idle += ["indirect_se", "indirect_low", "indirect_high"]
+            rows = rows.assign(interval=interval_text(*_interval(rows)))
+            rows = rows.drop(columns=idle, errors="ignore")
         if "equivalent_cpgs" in rows:
             others = rows["equivalent_cpgs"].map(lambda ids: ", ".join(ids.split(";")[1:]))
             rows["equivalent_cpgs"] = others.mask(others == "")
@@ -109,7 +126,7 @@ class PathSections(StudySections):
             + " Their width is the edge score." * has_values(found.paths, "score"),
             partial(ne.plot.path_network, found),
         )
-        for path in found.called(found.paths).head(3).itertuples():
+        for path in found.supported(found.paths).head(3).itertuples():
             yield Plan(
                 f"Path {path.rank}: {path.cpg} and {path.gene}",
                 "Each point is a sample, without adjustment. Each class has its "
@@ -139,20 +156,33 @@ class PathSections(StudySections):
 def _path(found: Any, path: dict[Any, Any]) -> str:
     gene = found.genes[found.genes["gene"] == path["gene"]].iloc[0]
     correlation = path.get("adjusted_correlation", path["correlation"])
-    direction = found.terms.direction(gene.get("effect", gene["delta"]) > 0)
+    effect, numbers = gene.get("effect", gene["delta"]), f"q = {path['q_value']:.2g}"
+    unadjusted = path.get("support") == UNADJUSTED_ONLY
+    if unadjusted and "indirect_effect_without_factors" in path:
+        effect = gene["effect_without_factors"]
+        numbers = f"indirect effect {rounded(path['indirect_effect_without_factors'])}; "
+        numbers += f"q = {path['q_value_without_factors']:.2g}"
+    elif pd.notna(path.get("indirect_effect")):
+        low, high = map(rounded, _interval(path))
+        estimate = rounded(path["indirect_effect"])
+        numbers = f"indirect effect {estimate}, 95% CI {low} to {high}; {numbers}"
+    if not found.record.settings.adaptive:
+        numbers = f"score {path['score']:.2f}; {numbers}"
     text = (
         f"more methylation goes with {'more' if correlation > 0 else 'less'} expression (r = "
-        f"{correlation:.2f}), and expression is {direction}"
+        f"{correlation:.2f}), and expression is {found.terms.direction(effect > 0)} ({numbers})"
     )
-    numbers = f"q = {path['q_value']:.2g}"
-    if pd.notna(path.get("indirect_effect")):
-        ends = wald_interval(path["indirect_effect"], path["indirect_se"])
-        effect, (low, high) = rounded(path["indirect_effect"]), map(rounded, ends)
-        numbers = f"indirect effect {effect}, 95% CI {low} to {high}; {numbers}"
-    return f"{path['kind']}; {text} ({numbers})" if "kind" in path else f"{text} ({numbers})"
+    return "; ".join(filter(None, [path.get("kind"), unadjusted and UNADJUSTED_ONLY, text]))
 
 
-def _kinds(cis: Any, n_passed: int, window: int | None) -> list[str]:
+def _interval(paths: Any) -> tuple[Any, Any]:
+    """Of the indirect effect. Results of format 2 have its standard error only."""
+    if "indirect_low" in paths:
+        return paths["indirect_low"], paths["indirect_high"]
+    return wald_interval(paths["indirect_effect"], paths["indirect_se"])
+
+
+def _kinds(cis: Any, passed: pd.DataFrame, window: int | None) -> list[str]:
     if not cis.n_pairs:
         return [
             "Every path is trans, because no CpG is placed at an expressed gene. An annotation "
@@ -163,8 +193,9 @@ def _kinds(cis: Any, n_passed: int, window: int | None) -> list[str]:
         f"{counted(cis.n_genes_apart, 'expressed gene')} could be joined to no CpG by name or "
         "position, and can have trans paths only."
     )
+    n_cis, n_passed = (passed["kind"] == "cis").sum(), len(passed)
     kinds = (
-        f"Those that passed are {cis.n_significant:,} cis, with the CpG {where} its gene, and "
-        f"{n_passed - cis.n_significant:,} trans. Each kind has its own q-values."
+        f"Those that passed are {n_cis:,} cis, with the CpG {where} its gene, and "
+        f"{n_passed - n_cis:,} trans. Each kind has its own q-values."
     )
     return [*[kinds] * (n_passed > 0), *[apart] * (cis.n_genes_apart > 0)]

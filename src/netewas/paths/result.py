@@ -44,6 +44,7 @@ class PathSettings(Settings, frozen=True, kw_only=True):
     #: The hidden factors of the methylation and of the expression that CpG → gene is tested given.
     n_factors: int
     n_expression_factors: int = 0
+    keep_factors: bool = False
     genomic_control: bool = False
     l1_share: float
     u: float
@@ -118,10 +119,11 @@ class PathFindings(Result):
         return EffectTerms.from_record(self.record, expression=True)
 
     def best_paths(self, top: int) -> pd.DataFrame:
-        """The first ``top`` paths. With "adaptive", those that pass come before the rest."""
+        """The first ``top`` paths. With "adaptive", the findings come before the rest."""
         settings, paths = self.record.settings, self.paths
         if settings.method == "adaptive":
-            paths = paths.sort_values("q_value", key=lambda q: q > settings.fdr, kind="stable")
+            findings = self.supported(paths)
+            paths = pd.concat([findings, paths.drop(findings.index)])
         return paths.head(top)
 
     def leading(self, name: str, top: int) -> pd.DataFrame:
@@ -142,10 +144,10 @@ class PathFindings(Result):
             cpg, gene = path.pop("cpg"), path.pop("gene")
             graph.add_node(cpg, kind="cpg")
             graph.add_node(gene, kind="gene")
-            graph.add_edge(
-                gene, status, score=path["gene_status_score"], delta=path.get("gene_delta", 0.0)
-            )
-            graph.add_edge(cpg, gene, **path | {"score": path["cpg_gene_score"]})
+            # Without half-samples there are no scores.
+            to_gene, to_status = (path.get(f"{e}_score", 0.0) for e in ("cpg_gene", "gene_status"))
+            graph.add_edge(gene, status, score=to_status, delta=path.get("gene_delta", 0.0))
+            graph.add_edge(cpg, gene, **path | {"score": to_gene})
         return graph
 
     def extra_files(self) -> dict[str, Callable[[Path], None]]:

@@ -9,7 +9,8 @@ from netewas.arrays import Bools, Doubles, Indices
 from netewas.model.p_values import benjamini_hochberg
 from netewas.paths.assays import JointAssays
 from netewas.paths.edge_tests import EdgeTests
-from netewas.paths.gene_edges import GeneEvidence
+from netewas.paths.gene_edges import GeneEvidence, GeneTests
+from netewas.sites.adjustment import WithAndWithout
 
 #: Genes above this q-value take no share of the level from those that could end a path.
 ELIGIBLE_Q = 0.25
@@ -28,24 +29,38 @@ CIS_SHARES = Shares(0.5, 0.5)
 TRANS_SHARES = Shares(0.25, 0.5)
 
 
-@dataclass(frozen=True)
-class PathTests:
-    """For each kept test of ``edges``."""
+class PathTests(NamedTuple):
+    """Some paths, under one design of gene → trait."""
 
-    edges: EdgeTests
     #: The logarithm of the number of false paths that chance would make as convincing.
     log_expected: Doubles
     q: Doubles
+    #: Of the path's gene.
+    z: Doubles
+
+
+@dataclass(frozen=True)
+class PathFamily:
+    """The cis or the trans paths: one for each kept test of ``edges``."""
+
+    edges: EdgeTests
+    shares: Shares
+    made_by_trait: Bools
+    #: Of the slope that the indirect effect has.
+    slope_p: Doubles
 
     @classmethod
-    def join_edges(
-        cls, edges: EdgeTests, genes: GeneEvidence, assays: JointAssays, shares: Shares
-    ) -> Self:
+    def from_edges(cls, edges: EdgeTests, assays: JointAssays, shares: Shares) -> Self:
+        slopes = assays.regress(edges.sites, edges.genes, assays.of_slope)
+        return cls(edges, shares, assays.made_by_trait(edges.sites, edges.genes), slopes.p_value)
+
+    def test(self, genes: GeneTests) -> PathTests:
         """Each edge is corrected for the null tests among those whose other edge is promising.
 
         Under the null hypothesis the two edges' tests are independent, so one may select for the
         other.
         """
+        edges, shares = self.edges, self.shares
         n_genes, own = len(edges.sizes), edges.genes
         tested, null_shares = np.zeros(n_genes, bool), np.zeros(n_genes)
         tested[list(edges.by_gene)] = True
@@ -64,15 +79,23 @@ class PathTests:
         log_expected = np.maximum(
             through_gene - np.log(shares.gene), through_site - np.log(shares.site)
         )
-        expected = np.exp(np.where(assays.made_by_trait(edges.sites, own), np.inf, log_expected))
+        expected = np.exp(np.where(self.made_by_trait, np.inf, log_expected))
         q = benjamini_hochberg(expected / len(expected)) if len(expected) else expected
         # Where nearly all paths are true, the rate alone would admit one with a missing edge.
         unchosen = np.where(edges.chosen, 0, np.exp(edges.log_p) * edges.sizes[own]).clip(0, 1)
         ineligible = np.where(eligible, 0, genes.q)[own]
-        return cls(edges, log_expected, np.max([q, unchosen, ineligible], axis=0))
+        # At q ≤ 0.1, the 95% intervals of both edges then exclude 0, and so does their product's.
+        weaker = np.minimum(2 * np.maximum(self.slope_p, genes.found.p_value[own]), 1)
+        q = np.max([q, unchosen, ineligible, weaker], axis=0)
+        return PathTests(log_expected, q, genes.found.z[own])
 
-    def called_genes(self, fdr: float) -> Indices:
-        return np.unique(self.edges.genes[self.q <= fdr])
+    def called_genes(self, genes: GeneEvidence, fdr: float) -> Indices:
+        """With the hidden factors, or without."""
+        return np.unique(self.edges.genes[least(genes.tests.map(lambda g: self.test(g).q)) <= fdr])
+
+
+def least(q: WithAndWithout[Doubles]) -> Doubles:
+    return np.minimum(q.without_factors, 1 if q.with_factors is None else q.with_factors)
 
 
 def _n_null(shares: Doubles, selected: Bools, every: Bools, weights: Doubles) -> Doubles:

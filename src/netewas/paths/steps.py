@@ -1,8 +1,10 @@
 """The steps of a search for paths that both methods share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from netewas.arrays import Indices
 from netewas.audit import Audit
@@ -17,7 +19,7 @@ from netewas.paths.edge_tests import EdgeTester, EdgeTests
 from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
 from netewas.paths.search import GeneScores, Search, SiteScores, in_parallel
-from netewas.paths.significance import TRANS_SHARES, PathTests
+from netewas.paths.significance import ELIGIBLE_Q, TRANS_SHARES, PathFamily, least
 from netewas.sites.analysis import StudyFit, fit_study
 from netewas.sites.options import SiteOptions
 from netewas.study.network import Network, read_network
@@ -66,7 +68,8 @@ def prepare_search(study: Study, network: Any, options: Options, n_jobs: int | N
             f"A half-sample has {half_size} samples, too few to correlate CpGs with genes after "
             f"the status and {n_columns} column(s) of covariates and factors. Adjust for fewer."
         )
-    genes = fit_study(study, expression, SiteOptions(n_factors=n_factors, n_jobs=n_jobs))
+    testing = SiteOptions(n_factors=n_factors, keep_factors=options.keep_factors, n_jobs=n_jobs)
+    genes = fit_study(study, expression, testing)
     assays, cis = (
         join_assays(study, options.n_factors),
         CisEdges.from_study(study, options.window, audit),
@@ -84,21 +87,27 @@ class Paths:
     genes: GeneScores
     sites: SiteScores
     #: The tests of the cis paths and of the trans paths.
-    families: list[PathTests]
+    families: list[PathFamily]
     candidates: Candidates
     convergence: Convergence
 
 
 def complete_search(
-    inputs: PathInputs, evidence: GeneEvidence, cis: PathTests, search: Search
+    inputs: PathInputs, evidence: GeneEvidence, cis: PathFamily, search: Search
 ) -> Paths:
     """Score both kinds of edge, test the trans paths, and collect the paths that either gives."""
     run, tester = in_parallel(inputs.n_jobs), inputs.tester
     genes = search.score_genes(evidence.rank_key, evidence.q, run)
     sites = search.score_sites(genes, run)
-    trans = PathTests.join_edges(
-        tester.test_trans(genes.tested, cis.edges), evidence, inputs.assays, TRANS_SHARES
+    # Room that the leading genes leave goes to those that pass only in the other answer.
+    q = least(evidence.tests.map(lambda own: own.q))
+    others = np.setdiff1d(np.flatnonzero(q <= ELIGIBLE_Q), genes.tested)
+    others = others[np.argsort(q[others], kind="stable")]
+    tested = np.sort(np.append(genes.tested, others)[: inputs.options.max_leading])
+    genes = replace(genes, tested=tested)
+    trans = PathFamily.from_edges(tester.test_trans(tested, cis.edges), inputs.assays, TRANS_SHARES)
+    candidates = Candidates.collect(
+        genes, sites, [cis, trans], evidence, tester.cis, inputs.options
     )
-    candidates = Candidates.collect(genes, sites, [cis, trans], tester.cis, inputs.options)
     convergence = genes.fits.convergence + sites.fits.convergence
     return Paths(evidence, search, genes, sites, [cis, trans], candidates, convergence)

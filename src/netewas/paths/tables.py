@@ -5,17 +5,18 @@ import pandas as pd
 
 from netewas.arrays import Doubles, Indices
 from netewas.model.associations import Associations
-from netewas.model.mediation import indirect_effects
+from netewas.model.edge_regression import Rows
 from netewas.paths.assays import JointAssays
-from netewas.paths.candidates import Candidates
+from netewas.paths.candidates import Candidates, scores_of
 from netewas.paths.cis import CisEdges
 from netewas.paths.edge_tests import EdgeTests
 from netewas.paths.gene_edges import GeneEvidence
+from netewas.paths.mediation import indirect_effects, mediation_p_values
 from netewas.paths.options import Options
 from netewas.paths.search import GeneScores
-from netewas.sites.adjustment import RowTests, finding_columns
+from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.fitting import AssayFit
-from netewas.sites.tables import ranked_table
+from netewas.sites.tables import ranked_table, unadjusted_columns
 from netewas.study.assay import Assay
 
 
@@ -25,19 +26,17 @@ def path_table(
     """What is known of each listed path from its edges' scores, tests and regressions."""
     sites, genes = paths.sites, paths.genes
     plain = assays.pooled.given_trait if options.adaptive else assays.pooled
-    correlation, slope, _ = assays.regress(sites, genes, plain)
     columns = {
         "cpg": assays.methylation.ids[sites],
         "gene": assays.expression.ids[genes],
         "kind": pd.Index(["trans", "cis"])[paths.cis.astype(np.intp)],
         "distance": cis.distances(sites, genes),
-        "q_value": paths.q,
+        **paths.finding_columns(options.fdr),
         "score": options.shares(paths.counts),
         "cpg_gene_score": options.shares(paths.site_counts),
         "gene_status_score": options.shares(paths.gene_counts),
         "stable": paths.stable(options),
-        "correlation": correlation,
-        "slope": slope,
+        "correlation": assays.regress(sites, genes, plain).correlation,
         "adjusted_correlation": assays.regress(sites, genes, assays.adjusted).correlation,
         "gene_delta": assays.expression.delta[genes],
         "cpg_delta": assays.methylation.delta[sites],
@@ -48,17 +47,28 @@ def path_table(
 
 
 def mediation_columns(
-    paths: Candidates, assays: JointAssays, own: Associations, of_genes: AssayFit
+    paths: Candidates, assays: JointAssays, own: Associations, of_genes: WithAndWithout[AssayFit]
 ) -> dict[str, np.ndarray]:
     """The indirect effect, and how it compares with the CpG's own association with the trait."""
-    rows = assays.rows(paths.sites, paths.genes)
-    factors = np.hstack(assays.factors)
-    effect, se = indirect_effects(of_genes.design, factors, *rows, of_genes.n_jobs)
-    return {
+    sites, genes = paths.sites, paths.genes
+    found = indirect_effects(assays, of_genes.main, sites, genes)
+    columns = {
+        "slope": found.slope,
+        "gene_coefficient": found.coefficient,
+        "indirect_effect": found.effect,
+        "indirect_se": found.se,
+        "indirect_low": found.low,
+        "indirect_high": found.high,
+    }
+    if of_genes.is_adjusted:
+        unadjusted = indirect_effects(assays, of_genes.without_factors, sites, genes)
+        columns["indirect_effect_without_factors"] = unadjusted.effect
+    return columns | {
+        "mediation_p_value": mediation_p_values(
+            of_genes.main, Rows(assays.methylation, sites), genes
+        ),
         "cpg_status_p_value": own.p_value,
-        "indirect_effect": effect,
-        "indirect_se": se,
-        "direction_agrees": effect * own.effect > 0,
+        "direction_agrees": found.effect * own.effect > 0,
     }
 
 
@@ -99,8 +109,13 @@ def site_table(
 def gene_table(
     paths: Candidates, evidence: GeneEvidence, genes: GeneScores, options: Options
 ) -> pd.DataFrame:
-    """Every gene by its gene → status score. Ties go to the more convincing gene."""
-    main = evidence.fitted.main
+    """Every gene. The main fit orders them by their gene → status score, and then by evidence."""
+    fits, main = evidence.fitted.fits, evidence.fitted.main
+    row_tests = evidence.tests.map(lambda own: RowTests(own.found.z, own.q))
+    order = np.lexsort((evidence.rank_key, -genes.counts))
+    if options.adaptive:
+        scores = fits.map(lambda f: scores_of(order) if f is main else np.abs(f.associations.z))
+        order = finding_order(row_tests, scores)
     expression, tests = main.assay, main.associations
     n_genes = len(expression.ids)
     stable = paths.stable(options)
@@ -111,11 +126,14 @@ def gene_table(
         "n_stable_paths": np.bincount(paths.genes[stable], minlength=n_genes),
         **main.effects,
         "p_value": tests.p_value,
-        **finding_columns(evidence.q_values.map(lambda q: RowTests(tests.z, q)), options.fdr),
+        **finding_columns(row_tests, options.fdr),
+        **(
+            unadjusted_columns(fits.without_factors, np.arange(n_genes)) if fits.is_adjusted else {}
+        ),
         "delta": expression.delta,
         "leading": np.isin(np.arange(n_genes), genes.leading),
     }
-    return ranked_table(columns, np.lexsort((evidence.rank_key, -genes.counts)))
+    return ranked_table(columns, order)
 
 
 def _best_path_scores(paths: Candidates, ends: Indices, number: int, options: Options) -> Doubles:

@@ -5,6 +5,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
@@ -16,7 +17,7 @@ from netewas.arguments import check_integer
 from netewas.arrays import Doubles
 from netewas.plot import style
 from netewas.results.result import Result
-from netewas.results.tables import gene_graph, has_values
+from netewas.results.tables import UNADJUSTED_ONLY, gene_graph, has_values
 
 # A label is wide, so the grid that holds the labels has more rows than columns.
 CELL_ASPECT = 2.2
@@ -149,10 +150,13 @@ def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axe
         ax.plot(*np.transpose([start, end]), "-" if called else "--", color=colour, linewidth=width)
 
     fdr, study = found.record.settings.fdr, found.record.study
-    called = paths["q_value"] <= fdr
+    called = pd.Series(paths.index.isin(found.supported(paths).index), paths.index)
     # For survival, only the effect has the sign of the hazard.
     expressed = found.tables["genes"].set_index("gene")
     signs = expressed["effect" if has_values(expressed, "effect") else "delta"]
+    if "effect_without_factors" in expressed:
+        unadjusted = expressed["support"] == UNADJUSTED_ONLY
+        signs = signs.mask(unadjusted, expressed["effect_without_factors"])
     # An edge is tested by the adjusted correlation, where the table has one.
     tested = paths.get("adjusted_correlation", paths["correlation"])
     for path, sign, passes in zip(paths.itertuples(), tested, called, strict=True):

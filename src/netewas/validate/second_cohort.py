@@ -13,10 +13,10 @@ from netewas.genes.result import GeneRanking
 from netewas.io.positions import locate_sites
 from netewas.model.associations import Associations
 from netewas.model.design import Design
-from netewas.model.mediation import indirect_effects
 from netewas.model.meta_analysis import Estimates, Pool
-from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, t_log_p, two_sided_p, z_of_log_p
+from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, two_sided_p, z_of_log_p
 from netewas.paths.assays import JointAssays, expression_factors, join_assays
+from netewas.paths.mediation import indirect_effects
 from netewas.paths.result import PathFindings
 from netewas.results.run import StudyRecord
 from netewas.runtime.parallel import single_threaded_blas
@@ -202,15 +202,11 @@ def _path_estimates(paths: pd.DataFrame, assays: JointAssays, tests: AssayFit) -
     genes = assays.expression.ids.get_indexer(paths["gene"])
     table = pd.DataFrame(np.nan, range(len(paths)), ["effect", "se", "p_value", "slope"])
     if (present := (sites >= 0) & (genes >= 0)).any():
-        sites, genes, design = sites[present], genes[present], assays.adjusted
-        _, slope, se = assays.regress(sites, genes, design)
-        t = np.divide(slope, se, out=np.zeros(len(se)), where=se > 0)
-        df = max(min(design.dimension - 1, design.subjects.max()), 1)
-        p = np.maximum(np.exp(t_log_p(t, df)), tests.associations.p_value[genes])
-        indirect = indirect_effects(
-            tests.design, np.hstack(assays.factors), *assays.rows(sites, genes), tests.n_jobs
-        )
-        table.loc[present] = np.column_stack([*indirect, p.clip(SMALLEST_P), slope])
+        sites, genes = sites[present], genes[present]
+        of_edges = assays.regress(sites, genes, assays.adjusted).p_value
+        p = np.maximum(of_edges, tests.associations.p_value[genes]).clip(SMALLEST_P)
+        found = indirect_effects(assays, tests, sites, genes)
+        table.loc[present] = np.column_stack([found.effect, found.se, p, found.slope])
     return table
 
 
