@@ -75,7 +75,10 @@ def mediation_p_values(of_genes: AssayFit, sites: Rows, genes: Indices) -> Doubl
         design.standardized(*rows)[0][:, : design.n_samples]
         for rows in (sites, Rows(of_genes.assay, genes))
     )
-    xy, xt, yt = np.einsum("ij,ij->i", x, y), x @ design.directions[0], y @ design.directions[0]
+    trait = design.directions[0]
+    xy, xt, yt = (
+        (u * v).sum(axis=1, dtype=np.float64) for u, v in ((x, y), (x, trait), (y, trait))
+    )
     r = (yt - xy * xt) / np.sqrt(np.maximum((1 - xy**2) * (1 - xt**2), 1e-12))
     t = r * np.sign(yt) * np.sqrt((design.df - 1) / np.maximum(1 - r**2, 1e-12))
-    return special.stdtr(design.df - 1, -t.astype(np.float64))
+    return special.stdtr(design.df - 1, -t)

@@ -68,7 +68,7 @@ class Options:
         given["n_subsamples"] = check.check_n_subsamples(given["n_subsamples"], optional=adaptive)
         _refuse_unused(given)
 
-        used = given | {"keep_factors": bool(given["keep_factors"])}
+        used = given.copy()
         if given["n_factors"] is None and not adaptive:
             used["n_factors"] = 0  # the paper adjusts for none
         used |= {name: usual for name, usual in DEFAULTS.items() if given[name] is None}
@@ -84,6 +84,7 @@ class Options:
             used["l1_share"] = 1
         used["u"], used["v"] = check_exponents(used["u"], used["v"])
         used |= {
+            "keep_factors": bool(used["keep_factors"]),
             "fdr": check.check_fdr(used["fdr"]),
             "threshold": check.check_threshold(used["threshold"]),
             "seed": check.check_seed(used["seed"]),

@@ -172,7 +172,9 @@ def _path(found: Any, path: dict[Any, Any]) -> str:
         f"more methylation goes with {'more' if correlation > 0 else 'less'} expression (r = "
         f"{correlation:.2f}), and expression is {found.terms.direction(effect > 0)} ({numbers})"
     )
-    return "; ".join(filter(None, [path.get("kind"), unadjusted and UNADJUSTED_ONLY, text]))
+    return "; ".join(
+        filter(None, [path.get("kind"), UNADJUSTED_ONLY if unadjusted else None, text])
+    )
 
 
 def _interval(paths: Any) -> tuple[Any, Any]:
