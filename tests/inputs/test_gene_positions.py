@@ -85,6 +85,12 @@ def test_gene_map_renames_by_symbol_or_id(study):
     assert list(found.gene_positions["gene"]) == ["A2", "B2", "C", "D"]
 
 
+def test_thousands_marked_by_points(study, write):
+    rows = [["gene", "chr", "start", "end"], ["A", 1, "1.500", "1.200.000"]]
+    found = study(gene_positions=write("genes.tsv", rows)).gene_positions
+    assert list(found.loc[0, ["start", "end"]]) == [1_500, 1_200_000]
+
+
 @pytest.mark.parametrize("names", ["gene", "gene_id"])
 def test_two_builds_are_refused(study, annotation, names):
     annotation["gene"] = TABLE[names]

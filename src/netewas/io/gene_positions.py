@@ -13,7 +13,7 @@ from netewas.errors import InputError
 from netewas.io.cells import as_numpy, blank_missing
 from netewas.io.files import Block, is_path, open_file
 from netewas.io.gene_ids import without_version
-from netewas.io.positions import CONTIG_SPAN, counts_from_zero
+from netewas.io.positions import CONTIG_SPAN, read_positions
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
 
@@ -26,13 +26,14 @@ _COLUMNS = {
     "end": ("(gene)?(end|stop)(bp|position)?", "txend|chromend"),
     "strand": ("strand",),
 }
-_BED_COLUMNS = {"chr": 0, "start": 1, "end": 2, "gene": 3, "strand": 5}
-# UCSC's dumps have no header. By the number of columns and the place of the strand, these are
-# refGene and the GENCODE tables, the same without their bin (genePredExt), and refFlat.
-_UCSC_COLUMNS = {
-    (16, 3): {"chr": 2, "strand": 3, "start": 4, "end": 5, "gene": 12},
-    (15, 2): {"chr": 1, "strand": 2, "start": 3, "end": 4, "gene": 11},
-    (11, 3): {"chr": 2, "strand": 3, "start": 4, "end": 5, "gene": 0},
+_BED = "chrom chromStart chromEnd name score strand"
+# UCSC's dumps have no header. By their number of columns, these are refGene and the GENCODE tables,
+# the same without their bin (genePredExt), and refFlat.
+_GENE_PRED = "name chrom strand txStart txEnd cdsStart cdsEnd exonCount exonStarts exonEnds"
+_DUMPS = {
+    16: f"bin {_GENE_PRED} score name2",
+    15: f"{_GENE_PRED} score name2",
+    11: f"geneName {_GENE_PRED}",
 }
 _ENDING = re.compile(r"\.(gtf|gff3?|bed)(\.txt)?(\.(gz|bz2|xz|zst|zip))?$")
 _STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-"}
@@ -75,7 +76,7 @@ def read_gene_positions(source: Any, audit: Audit) -> pd.DataFrame:
         }
     )
     usable = (positions["gene"] != "") & (positions["chr"] != "")
-    usable &= (positions["start"] >= 0) & (positions["end"] < CONTIG_SPAN // 2)
+    usable &= positions["end"] < CONTIG_SPAN // 2
     if not usable.any():
         raise InputError(f"{name} has no gene with a chromosome, a start and an end.")
     return positions[usable].astype({"start": np.int64, "end": np.int64})
@@ -83,15 +84,13 @@ def read_gene_positions(source: Any, audit: Audit) -> pd.DataFrame:
 
 def _table_rows(table: Table, bed: bool) -> pd.DataFrame:
     table.require_rows()
-    found = {key: table.find(*patterns) for key, patterns in _COLUMNS.items()}
-    if found["chr"] is None:
-        for (width, strand), layout in _UCSC_COLUMNS.items():
-            if width == len(table.columns) and table.holds(strand, r"^[-+]$"):
-                table.kind, found = "UCSC genePred", dict(layout)
-    if bed and found["chr"] is None:
-        table.kind = "BED"
-        found = {key: at for key, at in _BED_COLUMNS.items() if at < len(table.columns)}
-    columns = {key: at for key, at in found.items() if at is not None}
+    width = len(table.columns)
+    if table.find(*_COLUMNS["chr"]) is None and (bed or width in _DUMPS):
+        names = (_BED if bed else _DUMPS[width]).split()
+        if bed or table.holds(names.index("strand"), "^[-+]$"):
+            table.kind = "BED" if bed else "UCSC genePred"
+            table.columns = (names + ["other"] * width)[:width]
+    columns = {key: at for key in _COLUMNS if (at := table.find(*_COLUMNS[key])) is not None}
     named_rows = table.data_columns()[0] > 0 and not all(row[0].isdigit() for row in table.head)
     if named_rows and not {"gene", "gene_id"} & set(columns):
         columns["gene"] = 0
@@ -106,9 +105,7 @@ def _table_rows(table: Table, bed: bool) -> pd.DataFrame:
     cells = dict(zip(columns, map(blank_missing, batch.text), strict=True))
     rows = pd.DataFrame({key: as_numpy(cells[key]) if key in cells else "" for key in _COLUMNS})
     for key in ("start", "end"):
-        digits = pc.replace_substring_regex(cells[key], r"[,' ](\d{3})", r"\1")
-        rows[key] = table.numbers(digits, batch.lines, [columns[key]], ".")[:, 0]
-    rows["start"] += bool(table.kind) or counts_from_zero(table, columns["start"])
+        rows[key] = read_positions(table, cells[key], batch.lines, columns[key])
     return rows
 
 

@@ -75,11 +75,14 @@ def standard_chromosomes(text: pa.Array) -> pa.Array:
 def counts_from_zero(table: Table, column: int) -> bool:
     """Whether the docs of the table's format call the first base of this column 0."""
     keys = [column_key(name) for name in table.columns]
-    if keys[:4] == ["id", "gene", "chrom", "chromstart"]:  # Xena's maps, despite the name
+    if {"id", "gene", "chrom", "chromstart"} <= set(keys):  # Xena's maps, despite the name
         return False
     is_bed = bool(re.search(r"(?i)\.(bed|bedgraph|bg|bdg)(\.(gz|bz2|xz|zst|zip))?$", table.name))
     # The headers of bedtools and of tabix's BED files.
-    is_bed |= table.columns[0] in ("chrom", "#chrom", "#chr") and keys[1:3] == ["start", "end"]
+    is_bed |= table.columns[0].lower() in ("chrom", "#chrom", "#chr") and keys[1:3] == [
+        "start",
+        "end",
+    ]
     return keys[column] in ("cpgbeg", "chromstart", "txstart") or (is_bed and column == 1)
 
 

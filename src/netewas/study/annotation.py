@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from netewas.audit import Audit, examples, require_most_read
 from netewas.errors import InputError
@@ -42,6 +43,7 @@ def locate_probes(table: pa.Table | None, cpgs: pd.Index) -> pd.DataFrame:
         return unknown.astype({"pos": "Int64"})
     site = positions(probe_names(table["cpg"].combine_chunks()), labels(cpgs))
     codes, names = encode(table["chr"].combine_chunks())
+    names = pc.replace_substring_regex(names, r"^(\d+)[.,]0+$", r"\1")  # pandas writes 7 as 7.0
     (offsets,) = contig_offsets(names)
     # A contig with several spellings gets the first, so that results can be grouped by it.
     codes = positions(pa.array(offsets), pa.array(offsets))[codes]

@@ -325,7 +325,9 @@ def _refuse_methylation_options(scale: str, *files: Any) -> None:
 
 def _read_sheet(samples: Any, required: list[str], audit: Audit) -> pd.DataFrame:
     table = read_samples(samples, required[0] if required else "", audit)
+    if set(required) & set(row_names(table)):  # its samples may be in columns
+        return table
     for name in required:
-        if name not in ("tcga_tissue", "tcga_patient", table.index.name, *row_names(table)):
+        if name not in ("tcga_tissue", "tcga_patient", table.index.name):
             find_column(table, name, "the model")
     return table
