@@ -37,3 +37,11 @@ def test_effects_and_p_values_agree_with_limma(data, name):
         np.testing.assert_allclose(found["se"], limma["se"], rtol=0.05)
     ours, theirs = (stats.norm.isf(table["p_value"] / 2) for table in (found, limma))
     np.testing.assert_allclose(ours, theirs, rtol=0.06, atol=0.06)
+
+
+def test_a_pair_of_groups_beside_the_joint_test_is_limmas_contrast(data):
+    limma = pd.read_table(FOLDER / "limma.tsv").query("test == 'contrast'").set_index("cpg")
+    found = ne.ewas(data.study(status="group", covariates=["age"]), n_factors=0).contrasts
+    found = found[found["contrast"] == "c - b"].set_index("cpg").loc[limma.index]
+    np.testing.assert_allclose(found["effect"], limma["effect"], atol=1e-5)
+    np.testing.assert_allclose(found["se"], limma["se"], rtol=0.05)

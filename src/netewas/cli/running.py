@@ -21,6 +21,7 @@ Answer = TypeVar("Answer")
 class _Terminal(logging.Handler):
     def __init__(self, command: click.Command) -> None:
         super().__init__()
+        self.shown: set[str] = set()
         self.flags = {str(option.name): option.opts[0] for option in command.params}
 
     def with_flags(self, message: str) -> str:
@@ -30,7 +31,10 @@ class _Terminal(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + self.with_flags(self.format(record)), sys.stderr)
+        # The models of one run often raise the same warning.
+        if (line := prefix + self.with_flags(self.format(record))) not in self.shown:
+            self.shown.add(line)
+            tqdm.write(line, sys.stderr)
 
 
 @contextmanager

@@ -97,7 +97,8 @@ def _cells(values: pd.Series, column: Column) -> pa.Array:
 def _protect(text: pa.Array, has_missing: bool) -> pa.Array:
     # Where an empty cell means a missing value, empty text is a lone apostrophe.
     marking = NEEDS_APOSTROPHE + ("|^$" if has_missing else "")
-    if not pc.any(pc.match_substring_regex(text, f"{marking}|{NEEDS_QUOTES}")).as_py():
+    unusual = text.filter(pc.invert(pc.ascii_is_alnum(text))).unique()
+    if not pc.any(pc.match_substring_regex(unusual, f"{marking}|{NEEDS_QUOTES}")).as_py():
         return text
     marked = pc.match_substring_regex(text, marking)
     text = pc.if_else(marked, pc.binary_join_element_wise("'", text, ""), text)

@@ -121,9 +121,12 @@ class Number(Trait):
 
     def summarize(self, cells: Floats) -> dict[str, Doubles]:
         """``delta`` is the slope of the simple regression."""
-        x, seen = self.values - self.values.mean(), ~np.isnan(cells)
-        n, sx, sxx = np.array([np.ones(len(x)), x, x**2]) @ seen.T
-        sy, sxy = np.array([np.ones(len(x)), x]) @ np.where(seen, cells, 0).T
+        powers = (self.values - self.values.mean()) ** np.arange(3)[:, None]
+        sums = np.vstack([powers[:2] @ cells.T, np.outer(powers.sum(axis=1), np.ones(len(cells)))])
+        incomplete = cells[gaps := np.isnan(sums[0])]
+        seen = ~np.isnan(incomplete)
+        sums[:, gaps] = np.vstack([powers[:2] @ np.where(seen, incomplete, 0).T, powers @ seen.T])
+        sy, sxy, n, sx, sxx = sums
         with np.errstate(invalid="ignore", divide="ignore"):
             slope = (n * sxy - sx * sy) / (n * sxx - sx**2)
             return {"delta": np.nan_to_num(slope, posinf=0, neginf=0), "mean": sy / n}

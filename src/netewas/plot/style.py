@@ -138,8 +138,8 @@ def table_of(result: Result, name: str, *columns: str) -> pd.DataFrame:
     """The result's table ``name``, if it has rows, and values in all of ``columns``."""
     if not isinstance(result, Result):
         raise InputError(f"This figure shows a netewas result; got {type(result).__name__}.")
-    if name != "models" and "models" in result.tables:
-        raise InputError("This figure shows one model. Choose it with result.model(name).")
+    if name != "models":
+        _require_one_model(result)
     table = result.tables.get(name)
     if table is None or table.empty:
         raise InputError(f"This figure needs the table {name!r}, and this result has none.")
@@ -149,7 +149,13 @@ def table_of(result: Result, name: str, *columns: str) -> pd.DataFrame:
     return table
 
 
+def _require_one_model(result: Study | Result) -> None:
+    if isinstance(result, Result) and "models" in result.tables:
+        raise InputError("This figure shows one model. Choose it with result.model(name).")
+
+
 def study_of(source: Study | Result) -> Study:
+    _require_one_model(source)
     study = source.study if isinstance(source, Result) else source
     if not isinstance(study, Study):
         raise InputError(

@@ -9,6 +9,7 @@ from netewas.errors import InputError
 from netewas.model.resampling.selections import Convergence
 from netewas.results.run import RunRecord
 from netewas.runtime.parallel import count_threads, map_in_threads, single_threaded_blas
+from netewas.runtime.progress import progress_bar
 from netewas.sites.analysis import fit_study, site_results
 from netewas.sites.contrasts import contrast_table, ordered_groups
 from netewas.sites.models_result import EwasModels
@@ -99,9 +100,12 @@ def ewas(
 
     def analyse(name: str) -> EwasResult:
         with naming_model(name):
-            return _one_model(studies[name], options, trend)
+            result = _one_model(studies[name], options, trend)
+        bar.update()
+        return result
 
-    results = map_in_threads(analyse, list(studies), n_jobs)
+    with progress_bar("Models", len(studies), "model") as bar:
+        results = map_in_threads(analyse, list(studies), n_jobs)
     return EwasModels.combine(dict(zip(studies, results, strict=True)))
 
 

@@ -77,15 +77,15 @@ class ModelSections(Sections):
         return models | {"Analysis": self.first.overview()["Analysis"]}
 
     def findings(self) -> list[Finding]:
-        counts = [len(own.result.supported(own.result.sites)) for own in self.parts.values()]
-        lead = f"{sum(map(bool, counts))} of {counted(len(counts), 'model')} found CpGs. {SCOPE}"
+        counts = self.result.models[["n_sites_called", "n_sites_unadjusted_only"]]
+        lead = f"CpGs passed in {counts.any(axis=1).sum()} of {counted(len(counts), 'model')}."
         texts = [f"{name}: {own.findings()[0].text}" for name, own in self.parts.items()]
         if (differences := self.result.differences) is not None:
             texts += [
                 f"CpGs whose effect differs between the strata: {count_findings(rows)} ({name})."
                 for name, rows in differences.groupby("strata", observed=True)
             ]
-        return list(map(Finding, [lead, *texts]))
+        return list(map(Finding, [lead, SCOPE, *texts]))
 
     def checks(self) -> list[str]:
         return [f"{name}: {text}" for name, own in self.parts.items() for text in own.checks()]

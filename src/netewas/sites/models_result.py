@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from msgspec import Struct
 
@@ -91,7 +92,10 @@ class EwasModels(EwasResult):
         tables = {}
         for table, columns in models[name].columns.items():
             whole = self.tables[table]
-            tables[table] = whole.loc[whole["model"] == name, columns].reset_index(drop=True)
+            rows = np.flatnonzero(whole["model"] == name)
+            own = slice(rows[0], rows[-1] + 1) if len(rows) else slice(0)
+            # As views, so that a report of twenty models holds no second copy of them.
+            tables[table] = pd.DataFrame({c: whole[c].array[own] for c in columns}, copy=False)
         return EwasResult(record=models[name].run, **tables, **self._unsaved.get(name, {}))
 
     @property

@@ -45,8 +45,8 @@ class SiteSections(StudySections):
     def contrast_findings(self) -> Iterator[Finding]:
         if (contrasts := self.result.contrasts) is not None:
             by_name = contrasts.groupby("contrast", observed=True)
-            counts = "; ".join(f"{name}: {count_findings(rows)}" for name, rows in by_name)
-            yield Finding(f"CpGs that pass each contrast, by its own q-values: {counts}.")
+            counts = [(str(name), count_findings(rows)) for name, rows in by_name]
+            yield Finding("The CpGs that pass each contrast, by its own q-values:", counts)
 
     def directions(self, called: pd.DataFrame) -> str:
         """The end of the sentence that counts the ``called`` CpGs."""

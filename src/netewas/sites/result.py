@@ -117,7 +117,11 @@ class EwasResult(SiteResult):
     def leading(self, name: str, top: int) -> pd.DataFrame:
         """A table that holds several rankings gives the best rows of each in turn."""
         table = self.tables[name]
-        return table.nsmallest(top, "rank") if "rank" in table else table.head(top)
+        if "rank" not in table:
+            return table.head(top)
+        ranks = table["rank"].to_numpy()
+        last = np.searchsorted(np.cumsum(np.bincount(ranks)), top)
+        return table[ranks <= last].sort_values("rank", kind="stable").head(top)
 
 
 def _write_bed(regions: pd.DataFrame, path: Path) -> None:

@@ -39,7 +39,7 @@ def linked_genes(links: pd.DataFrame | None, groups: Indices, n_groups: int) -> 
 
 def gene_lists(pairs: Indices, genes: pd.Index, n_groups: int) -> np.ndarray:
     """The same from pairs, which are a group times the number of ``genes``, plus a gene."""
-    group, codes = np.divmod(np.unique(pairs), max(len(genes), 1))
+    group, codes = np.divmod(np.sort(pd.unique(pairs)), max(len(genes), 1))
     offsets = np.searchsorted(group, np.arange(n_groups + 1)).astype(np.int32)
     lists = pa.ListArray.from_arrays(offsets, pa.array(list(genes), pa.string()).take(codes))
     text = pc.binary_join(lists, ", ").to_numpy(zero_copy_only=False)
