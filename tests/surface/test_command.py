@@ -163,6 +163,7 @@ def library_defaults(name):
         functions = [getattr(ne.simulate, name.split()[1].replace("-", "_"))]
     else:
         others = {
+            "ewas": [ne.Dataset.studies, ne.ewas],
             "genes": [ne.rank_genes],
             "paths": [ne.find_paths],
             "demo": [ne.rank_genes],

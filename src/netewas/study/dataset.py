@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -296,7 +296,14 @@ class Dataset(JoinedData):
 
         return Study(self, **model)
 
-    def studies(self, **models: Any) -> dict[str, Study]:
+    def studies(
+        self,
+        *,
+        trait: str | Sequence[str] | None = None,
+        covariate_sets: Mapping[str, Sequence[str]] | None = None,
+        by: str | None = None,
+        **model: Any,
+    ) -> dict[str, Study]:
         """A named study for each trait, set of covariates and stratum, to give to `ewas` together.
 
         Parameters
@@ -307,12 +314,12 @@ class Dataset(JoinedData):
             Each model's covariates beyond ``covariates``, as in ``{"crude": [], "full": ["age"]}``.
         by : str, optional
             A column whose labels are analysed apart. `ewas` also tests their difference.
-        **models
+        **model
             The other options of `study`, which all models share.
         """
         from netewas.study.several import StudyPlan
 
-        return StudyPlan(**models).studies(self)
+        return StudyPlan(trait, by, covariate_sets, **model).studies(self)
 
 
 def _refuse_methylation_options(scale: str, *files: Any) -> None:
