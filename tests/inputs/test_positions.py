@@ -94,10 +94,12 @@ def test_the_start_of_a_bedgraph_counts_from_zero(name, contig, first, beta, wri
     assert study(write(name, text)).methylation.ids[0] == f"chr1:{100 + first}"
 
 
-def test_an_annotation_of_positions_alone(beta, study):
+def test_an_annotation_of_positions_alone(beta, write, study):
     probes = pd.DataFrame({"probe_id": beta.index, "chromosome": 1, "start": np.r_[1:9] * 10**4})
     genes = pd.DataFrame({"gene": ["A"], "chr": "chr1", "start": 15_000, "end": 35_000})
     assert study(annotation=probes).annotation is None
     assert list(study(annotation=probes).probes["pos"]) == list(probes["start"])
+    bed = [["chr1", row.start - 1, row.start + 1, row.probe_id] for row in probes.itertuples()]
+    assert list(study(annotation=write("a.bed", bed)).probes["pos"]) == list(probes["start"])
     found = study(annotation=probes, gene_positions=genes).annotation
     assert list(found["cpg"]) == list(beta.index[1:3])

@@ -24,7 +24,7 @@ from netewas.io.cells import (
 )
 from netewas.io.files import is_path
 from netewas.io.gene_ids import blank_non_genes, without_version
-from netewas.io.positions import position_ids, read_positions
+from netewas.io.positions import name_headerless_columns, position_ids, read_positions
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
 
@@ -56,6 +56,7 @@ def read_annotation(source: Any, gene_column: str | None, audit: Audit) -> pa.Ta
     with open_table(source, "annotation", audit, is_header, header_optional=True) as table:
         table.require_rows()
         table.kind = next((k for sign, k in _KINDS.items() if table.find(sign) is not None), "")
+        name_headerless_columns(table)
         found = _find_columns(table, gene_column)
         rival = table.find(_OTHER_GENES) if gene_column is None else None
         wanted = sorted({column for column in [*found.values(), rival] if column is not None})

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from netewas.audit import Audit
 from netewas.io.cells import as_numpy, blank_missing
 from netewas.io.delimited import TextTable
-from netewas.io.files import Block, is_path, open_file
+from netewas.io.files import Block, has_ending, open_file
 from netewas.io.positions import CONTIG_SPAN, counts_from_zero
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
@@ -26,7 +26,6 @@ _COLUMNS = {
     "name": "name|id|region|gene|symbol",
 }
 _ENDS = ("start", "end")
-_ENDING = r"(?i)\.(bed\d*|(narrow|broad|gapped)peak)(\.txt)?(\.(gz|bz2|xz|zst|zip))?$"
 # The specification allows comments anywhere, and a genome browser's files have its own lines.
 _NO_DATA = re.compile(r"(?m)^(#|(track|browser)[ \t]).*")
 _UNTABBED = re.compile(r"(?m)^(?![^\t\n ]+\t\d+\t\d+(\t|$))[^\t\n ]+[ \t]+\d+[ \t]+\d+([ \t].*)?$")
@@ -67,7 +66,7 @@ def read_regions(source: Any, audit: Audit) -> pd.DataFrame:
 @contextmanager
 def _open(source: Any, audit: Audit) -> Iterator[Table]:
     is_header = naming(_COLUMNS["chr"])
-    if not (is_path(source) and re.search(_ENDING, str(source))):
+    if not has_ending(source, r"bed\d*|(narrow|broad|gapped)peak"):
         with open_table(source, ROLE, audit, is_header, header_optional=True) as table:
             yield table
         return

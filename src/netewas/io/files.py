@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -38,6 +39,12 @@ class Block(NamedTuple):
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def has_ending(source: Any, kinds: str) -> bool:
+    """Whether a path ends in an extension that matches ``kinds``, or in that and a packer's."""
+    pattern = rf"(?i)\.({kinds})(\.txt)?(\.(b?gz|bz2|xz|zst|zip))?$"
+    return is_path(source) and bool(re.search(pattern, str(source)))
 
 
 def is_folder(source: Any) -> bool:

@@ -1,6 +1,5 @@
 """Where genes lie on the genome, from a table, a BED file, a dump of UCSC's, a GTF or a GFF3."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ import pyarrow.compute as pc
 from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.io.cells import as_numpy, blank_missing
-from netewas.io.files import Block, is_path, open_file
+from netewas.io.files import Block, has_ending, open_file
 from netewas.io.gene_ids import without_version
-from netewas.io.positions import CONTIG_SPAN, read_positions
+from netewas.io.positions import name_headerless_columns, read_positions
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
 
@@ -26,16 +25,6 @@ _COLUMNS = {
     "end": ("(gene)?(end|stop)(bp|position)?", "txend|chromend"),
     "strand": ("strand",),
 }
-_BED = "chrom chromStart chromEnd name score strand"
-# UCSC's dumps have no header. By their number of columns, these are refGene and the GENCODE tables,
-# the same without their bin (genePredExt), and refFlat.
-_GENE_PRED = "name chrom strand txStart txEnd cdsStart cdsEnd exonCount exonStarts exonEnds"
-_DUMPS = {
-    16: f"bin {_GENE_PRED} score name2",
-    15: f"{_GENE_PRED} score name2",
-    11: f"geneName {_GENE_PRED}",
-}
-_ENDING = re.compile(r"\.(gtf|gff3?|bed)(\.txt)?(\.(gz|bz2|xz|zst|zip))?$")
 _STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-"}
 
 _GENE_FEATURE = r"\t(\w+_|pseudo)?gene\t"
@@ -50,17 +39,15 @@ def read_gene_positions(source: Any, audit: Audit) -> pd.DataFrame:
 
     A gene may have several rows, as for its transcripts. Unknown text is "".
     """
-    ending = _ENDING.search(str(source).lower()) if is_path(source) else None
-    kind = ending[1] if ending else ""
-    if kind.startswith("g"):
+    if has_ending(source, "gtf|gff3?"):
         with open_file(source, "gene positions", audit) as file:
-            file.format, name = "GTF" if kind == "gtf" else "GFF3", file.name
+            file.format, name = "GTF" if has_ending(source, "gtf") else "GFF3", file.name
             parts = [_features(block, name) for block in file.blocks()]
         rows = pd.concat(parts) if parts else pd.DataFrame(columns=list(_COLUMNS))
     else:
         is_header = naming("|".join(_COLUMNS["chr"]))
         with open_table(source, "gene positions", audit, is_header, header_optional=True) as table:
-            rows, name = _table_rows(table, kind == "bed"), table.name
+            rows, name = _table_rows(table), table.name
     text = {key: pa.array(rows[key], pa.string()) for key in ("gene", "gene_id")}
     ids = as_numpy(without_version(text["gene_id"]))
     genes = as_numpy(without_version(text["gene"]))
@@ -76,20 +63,15 @@ def read_gene_positions(source: Any, audit: Audit) -> pd.DataFrame:
         }
     )
     usable = (positions["gene"] != "") & (positions["chr"] != "")
-    usable &= positions["end"] < CONTIG_SPAN // 2
+    usable &= positions["end"].notna()
     if not usable.any():
         raise InputError(f"{name} has no gene with a chromosome, a start and an end.")
     return positions[usable].astype({"start": np.int64, "end": np.int64})
 
 
-def _table_rows(table: Table, bed: bool) -> pd.DataFrame:
+def _table_rows(table: Table) -> pd.DataFrame:
     table.require_rows()
-    width = len(table.columns)
-    if table.find(*_COLUMNS["chr"]) is None and (bed or width in _DUMPS):
-        names = (_BED if bed else _DUMPS[width]).split()
-        if bed or table.holds(names.index("strand"), "^[-+]$"):
-            table.kind = "BED" if bed else "UCSC genePred"
-            table.columns = (names + ["other"] * width)[:width]
+    name_headerless_columns(table)
     columns = {key: at for key in _COLUMNS if (at := table.find(*_COLUMNS[key])) is not None}
     named_rows = table.data_columns()[0] > 0 and not all(row[0].isdigit() for row in table.head)
     if named_rows and not {"gene", "gene_id"} & set(columns):

@@ -12,7 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netewas.io.cells import as_numpy, blank_missing, column_key, labels, matches, positions
+from netewas.io.cells import (
+    CHROMOSOME,
+    as_numpy,
+    blank_missing,
+    column_key,
+    labels,
+    matches,
+    positions,
+)
+from netewas.io.files import has_ending
 from netewas.io.table_base import Table
 
 #: In bases. The longest human genes span 2.5 million.
@@ -25,6 +34,14 @@ _POSITION_ID = (
     r"|(?P<bare>\d\d?|[XYM]|MT)[._]|(?P<any>[\w.-]+):)"
     r"(?P<pos>[1-9]\d{0,11})(?:[-_.:]\d+)?(?:[_:.][-+*FR])?$"
 )
+_BED = "chrom chromStart chromEnd name score strand"
+_GENE_PRED = "name chrom strand txStart txEnd cdsStart cdsEnd exonCount exonStarts exonEnds"
+# By their number of columns: refGene and the GENCODE tables, the same without a bin, and refFlat.
+_UCSC_DUMPS = {
+    16: f"bin {_GENE_PRED} score name2",
+    15: f"{_GENE_PRED} score name2",
+    11: f"geneName {_GENE_PRED}",
+}
 _NUMBERED_SEX = {"23": "X", "24": "Y"}
 _SYNONYMS = {"MT": "M", "0": "", "*": ""}
 # NCBI's accessions of the human chromosomes.
@@ -72,12 +89,22 @@ def standard_chromosomes(text: pa.Array) -> pa.Array:
     return pa.array(names, pa.string()).take(encoded.indices)
 
 
+def name_headerless_columns(table: Table) -> None:
+    """Give a BED file, or one of UCSC's dumps of genes, the header that its docs describe."""
+    width, is_bed = len(table.columns), has_ending(table.name, "bed")
+    names = (_BED if is_bed else _UCSC_DUMPS.get(width, "")).split()
+    is_known = is_bed or (names and table.holds(names.index("strand"), "^[-+]$"))
+    if is_known and table.find(CHROMOSOME) is None:
+        table.kind = "BED" if is_bed else "UCSC genePred"
+        table.columns = (names + ["other"] * width)[:width]
+
+
 def counts_from_zero(table: Table, column: int) -> bool:
     """Whether the docs of the table's format call the first base of this column 0."""
     keys = [column_key(name) for name in table.columns]
     if {"id", "gene", "chrom", "chromstart"} <= set(keys):  # Xena's maps, despite the name
         return False
-    is_bed = bool(re.search(r"(?i)\.(bed|bedgraph|bg|bdg)(\.(gz|bz2|xz|zst|zip))?$", table.name))
+    is_bed = has_ending(table.name, "bed|bedgraph|bg|bdg")
     # The headers of bedtools and of tabix's BED files.
     is_bed |= table.columns[0].lower() in ("chrom", "#chrom", "#chr") and keys[1:3] == [
         "start",

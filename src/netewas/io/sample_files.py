@@ -23,8 +23,6 @@ MIN_SHARED_PROBES = 0.8
 _SHEET = "gdc_sample_sheet*"
 _TEXT = re.compile(r"(?i)[^.].*\.(txt|tsv|csv)(\.gz)?")
 _BETA = "beta(values?)?|avgbeta|value"
-# The columns of GDC's sample sheet that describe a file and not its sample.
-_OF_A_FILE = ("fileid", "filename", "datacategory", "datatype")
 
 
 def read_folder(folder: Path, samples: pd.DataFrame | None, on_disk: bool, audit: Audit) -> Matrix:
@@ -63,15 +61,6 @@ def read_folder(folder: Path, samples: pd.DataFrame | None, on_disk: bool, audit
     audit.inputs.append(Origin("methylation", kind, folder.resolve().name, digest.hexdigest()))
     values = joined.values()
     return Matrix(name, values, joined.ids, labels(names), True, on_disk, sheet)
-
-
-def one_row_per_sample(table: pd.DataFrame) -> pd.DataFrame:
-    """GDC's sample sheet, which has a row for each file, without its repeats. Others as given."""
-    if not _is_sheet(table):
-        return table
-    of_samples = table[[name for name in table if column_key(name) not in _OF_A_FILE]]
-    repeats = of_samples.duplicated().to_numpy()
-    return of_samples[~repeats] if repeats.any() else table
 
 
 def _is_sheet(table: pd.DataFrame) -> bool:

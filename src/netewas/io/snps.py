@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netewas.io.cells import NUMBER, as_numpy, matches
+from netewas.io.cells import NUMBER, as_numpy, matches, to_numbers
 
 #: As `column_key` gives them: minfi's frequencies at the CpG and at the extension base, and the
 #: parallel lists of Illumina's EPIC manifests.
@@ -30,5 +30,5 @@ def on_common_snp(cells: dict[str, pa.Array]) -> np.ndarray:
 
 def _numbers(text: pa.Array) -> np.ndarray:
     numbers, usable = np.full(len(text), np.nan), matches(text, NUMBER.replace("<?", ""))
-    numbers[usable] = as_numpy(pc.cast(pc.replace_substring(text.filter(usable), ",", "."), "f8"))
+    numbers[usable] = to_numbers(pc.replace_substring(text.filter(usable), ",", "."), ".")
     return numbers
