@@ -40,6 +40,11 @@ def _covariate_sets(
 )
 @click.option("--by", metavar="COLUMN", help="Analyse each label apart, and test their difference.")
 @opt.several("--trend", "A,B,C", "Groups of --status in rising order, to test a trend over.")
+@click.option(
+    "--by-cell-type",
+    is_flag=True,
+    help="Test the effect within each type of --cell-reference or --cell-fractions.",
+)
 @opt.TARGET_REGIONS
 def ewas(by: str | None, covariate_sets: dict[str, list[str]], **chosen: Any) -> None:
     """Test every CpG for association with the trait, and find regions.
@@ -63,6 +68,8 @@ def _refuse_early(plan: Any, chosen: dict[str, Any]) -> None:
     """What the options and the sample table show to be impossible, before the matrix is read."""
     from netewas.audit import QuietAudit
     from netewas.io.samples import read_samples
+    from netewas.model.robust import require_subjects
+    from netewas.sites.cell_types import require_cell_types
     from netewas.sites.contrasts import require_groups, trend_levels
     from netewas.sites.options import SiteOptions
 
@@ -72,12 +79,17 @@ def _refuse_early(plan: Any, chosen: dict[str, Any]) -> None:
     options = SiteOptions(
         **{f.name: chosen[f.name] for f in fields(SiteOptions) if f.name in chosen}
     )
-    is_survival = "time" in chosen
-    options.require_kind(is_survival=is_survival, is_linear=not (are_groups or is_survival))
+    is_linear = not (are_groups or "time" in chosen)
+    options.require_kind(is_survival="time" in chosen, is_linear=is_linear)
     if "cell_fractions" in chosen and "cell_reference" in chosen:
         raise ne.InputError("Give cell_fractions or cell_reference, not both.")
-    if "samples" in chosen and (plan.by or "trend" in chosen):
+    if options.by_cell_type:
+        has_fractions = bool(chosen.get("cell_fractions") or chosen.get("cell_reference"))
+        require_cell_types(has_fractions=has_fractions, is_linear=is_linear, test=options.test)
+    if "samples" in chosen and (plan.by or "trend" in chosen or options.test == "robust"):
         table = read_samples(chosen["samples"], plan.columns[0], QuietAudit())
+        if options.test == "robust":
+            require_subjects(len(table))
         # Other columns, such as TCGA's tissue, come from the matrix.
         if plan.by in table:
             plan.strata(table, chosen.get("where", {}))

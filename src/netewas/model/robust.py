@@ -84,20 +84,24 @@ class RobustModel(Regression):
 def require_calibrated(design: Design, n_factors: int) -> None:
     """Refuse a design, with this many more columns, in which sandwich errors do not hold."""
     trait, n_subjects = design.trait, design.subjects.max() + 1
-    fewest = min(len(np.unique(design.subjects[members])) for members in trait.classes.values())
     if design.is_paired:
-        cause = f"cannot give each subject its own level, as comparing {trait.name!r} needs"
-    elif n_subjects < MIN_SUBJECTS or fewest < MIN_SUBJECTS_IN_CLASS:
-        cause = (
-            f"needs {MIN_SUBJECTS} subjects, with {MIN_SUBJECTS_IN_CLASS} in each class or third "
-            f"of the trait; with fewer it gives false findings. There are {n_subjects} and {fewest}"
-        )
-    elif RobustModel.from_design(design).leverage + n_factors / n_subjects > MOST_LEVERAGE:
-        cause = (
+        _refuse(f"cannot compare {trait.name!r} within subjects or matched sets")
+    require_subjects(n_subjects)
+    for name, members in trait.classes.items():
+        if (n_own := len(np.unique(design.subjects[members]))) < MIN_SUBJECTS_IN_CLASS:
+            _refuse(f"needs {MIN_SUBJECTS_IN_CLASS} subjects in a class, and {name!r} has {n_own}")
+    if RobustModel.from_design(design).leverage + n_factors / n_subjects > MOST_LEVERAGE:
+        _refuse(
             f"would give false findings, because {design.covariates.shape[1] + n_factors} column(s)"
             f" of covariates are too many for {n_subjects} subjects, or a few extreme values of "
             f"{trait.name!r} decide its effect"
         )
-    else:
-        return
+
+
+def require_subjects(n_subjects: int) -> None:
+    if n_subjects < MIN_SUBJECTS:
+        _refuse(f"gives false findings below {MIN_SUBJECTS} subjects, and there are {n_subjects}")
+
+
+def _refuse(cause: str) -> None:
     raise InputError(f"The robust test {cause}. Use the default test, which also limits outliers.")

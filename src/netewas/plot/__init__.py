@@ -4,6 +4,7 @@ Each function draws on ``ax``, or on a new figure, and returns the axes. One tha
 needs, such as a network, raises `netewas.InputError` before it draws anything.
 """
 
+from netewas.plot.cell_types import cell_type_power
 from netewas.plot.cohorts import cohort_agreement, cohort_qq, forest, precision_by_size
 from netewas.plot.curves import fitted_curve
 from netewas.plot.depth import depth_by_class
@@ -18,6 +19,7 @@ from netewas.plot.samples import cpg_by_trait, gene_cpgs, path_scatter, sample_p
 __all__ = [
     "best_by_model",
     "cell_fractions",
+    "cell_type_power",
     "cohort_agreement",
     "cohort_qq",
     "compare_models",

@@ -36,10 +36,11 @@ def qq(result: Result, table: str | None = None, *, ax: Axes | None = None) -> A
         table = "genes" if "genes" in getattr(result, "tables", ()) else "sites"
     check_choice("table", table, ("genes", "sites", "pathways"))
     rows = style.table_of(result, table, "p_value")
-    if table == "sites":
+    if table == "sites" and "cell_type" not in rows:
         rows = rows.drop_duplicates("cpg")
     rows = rows.dropna(subset="p_value")
     label = f"{len(rows):,} {'CpGs' if table == 'sites' else table}"
+    label = f"{len(rows):,} tests" if "cell_type" in rows else label
     n, series = len(rows), {result.audit.vocabulary.reword(label): "p_value"}
     if has_values(rows, "p_value_without_factors"):
         series = {"With hidden factors": "p_value", "Without": "p_value_without_factors"}

@@ -32,6 +32,8 @@ def chromosome_names(written: pd.Series) -> pd.Series:
 
 def sites_near(sites: pd.DataFrame, region: Any, flank: int) -> pd.DataFrame:
     near = sites[sites["pos"].between(region["start"] - flank, region["end"] + flank).fillna(False)]
+    if "cell_type" in region:
+        near = near[near["cell_type"] == region["cell_type"]]
     return near[near["chr"] == region["chr"]].drop_duplicates("cpg").sort_values("pos")
 
 

@@ -46,6 +46,8 @@ class WithAndWithout(Generic[T]):
     go_with_trait: bool = False
     #: Whether the user has said that they are its biology.
     are_kept: bool = False
+    #: How many tables like this one, such as one for each cell type, are searched together.
+    n_families: int = 1
 
     @property
     def main(self) -> T:
@@ -77,6 +79,13 @@ class RowTests(NamedTuple):
 
 def finding_columns(tests: WithAndWithout[RowTests], fdr: float) -> dict[str, Any]:
     """``q_value``, its versions with and without the factors, and ``support``."""
+    if (n_families := tests.n_families) > 1:
+        # A family has findings only if its best passes Bonferroni's correction for the families.
+        tests = tests.map(
+            lambda own: RowTests(
+                own.z, own.q_value.clip(n_families * own.q_value.min(initial=1), 1)
+            )
+        )
     plain, given = tests.without_factors, tests.with_factors or tests.without_factors
     columns = {"q_value": tests.main.q_value, "q_value_without_factors": plain.q_value}
     opposed = given.z * plain.z < 0

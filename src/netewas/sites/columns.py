@@ -12,6 +12,16 @@ GENOTYPE = {
         "The CpG's values fall into tight clusters, as a variant under the probe gives.",
     )
 }
+CELL_TYPE = {"cell_type": ("Cell type", "The effect is that within cells of this type.")}
+CELL_TYPE_COLUMNS = CELL_TYPE | {
+    "mean_fraction": ("Mean fraction", "The type's share of a sample's cells."),
+    "sd_fraction": ("SD", "Of that share. A type whose share hardly varies has little power."),
+    "n_sites_called": ("Passed", "The CpGs that pass by q in this type."),
+    "smallest_detectable_effect": (
+        "Smallest detectable effect",
+        "A CpG of median precision that alone has this effect is found four times in five.",
+    ),
+}
 
 
 def site_columns(record: RunRecord) -> Columns:
@@ -26,6 +36,7 @@ def site_columns(record: RunRecord) -> Columns:
     return {
         **columns.RANK,
         "cpg": ("CpG", "As in the methylation matrix."),
+        **CELL_TYPE,
         "gene": ("Gene", "As in the annotation. A CpG of several genes has a row for each."),
         "genes": ("Genes", "As in the annotation."),
         **columns.effects(terms),
@@ -62,6 +73,7 @@ def region_columns(record: RunRecord) -> Columns:
     terms, where = EffectTerms.from_record(record), ", as a mean over the region's CpGs"
     return {
         **columns.RANK,
+        **CELL_TYPE,
         "name": ("Name", "As in the file of target regions."),
         **_position(record, "the region"),
         "start": ("Start", "The position of the first CpG, or a target region's first base."),

@@ -11,6 +11,7 @@ from netewas.results.run import RunRecord
 from netewas.runtime.parallel import count_threads, map_in_threads, single_threaded_blas
 from netewas.runtime.progress import progress_bar
 from netewas.sites.analysis import fit_study, site_results
+from netewas.sites.cell_types import cell_type_results
 from netewas.sites.contrasts import contrast_table, ordered_groups
 from netewas.sites.models_result import EwasModels
 from netewas.sites.options import SiteOptions
@@ -28,6 +29,7 @@ def ewas(
     test: str = "mean",
     n_factors: int | None = None,
     keep_factors: bool = False,
+    by_cell_type: bool = False,
     fdr: float = 0.1,
     min_delta: float = 0,
     trend: Sequence[object] | None = None,
@@ -52,6 +54,10 @@ def ewas(
     keep_factors : bool
         Take the hidden factors to be the trait's biology, as in tumours: ``q_value``, the effects
         and the order are then without them. ``support`` shows both answers either way.
+    by_cell_type : bool
+        Test the effect within each cell type, from the study's ``cell_reference`` or
+        ``cell_fractions``. The tables then have a row for each type, and ``cell_types`` has the
+        smallest effect that each type could show.
     fdr : float
         The false discovery rate at which the summary and the report count findings.
     min_delta : float
@@ -82,6 +88,7 @@ def ewas(
         test=test,
         n_factors=n_factors,
         keep_factors=keep_factors,
+        by_cell_type=bool(by_cell_type),
         fdr=fdr,
         min_delta=min_delta,
         n_jobs=n_jobs,
@@ -124,22 +131,26 @@ def _named(studies: Mapping[str, Study] | Sequence[Study]) -> dict[str, Study]:
 
 def _one_model(study: Study, options: SiteOptions, trend: Sequence[object] | None) -> EwasResult:
     ordered = ordered_groups(study, trend)
-    fitted = fit_study(study, study.methylation, options)
     audit = study.audit + Audit()
-    found = site_results(study, fitted, audit=audit)
+    if options.by_cell_type:
+        tables, findings, fitted = cell_type_results(study, options, audit)
+    else:
+        fitted = fit_study(study, study.methylation, options)
+        found = site_results(study, fitted, audit=audit)
+        tables, findings = {"sites": found.table, "dmrs": found.dmrs}, found.findings
+        tables["correlations"] = correlation_table(study, fitted.main)
     settings = EwasSettings(
         fdr=options.fdr,
         test=options.test,
         min_delta=options.min_delta,
         n_factors=fitted.main.design.n_factors,
         trend=ordered,
+        by_cell_type=options.by_cell_type,
     )
     return EwasResult(
-        sites=found.table,
-        dmrs=found.dmrs,
-        correlations=correlation_table(study, fitted.main),
+        **tables,
         contrasts=contrast_table(study, fitted, ordered),
-        record=RunRecord.from_run(study, audit, settings, Convergence(), found.findings),
+        record=RunRecord.from_run(study, audit, settings, Convergence(), findings),
         study=study,
         factor_scores=fitted.adjustment.factors.scores,
     )

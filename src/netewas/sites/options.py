@@ -19,6 +19,7 @@ class SiteOptions:
     test: str = "mean"
     n_factors: int | None = None
     keep_factors: bool = False
+    by_cell_type: bool = False
     fdr: float = 0.1
     min_delta: float = 0.0
     n_jobs: int | None = None

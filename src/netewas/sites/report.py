@@ -15,7 +15,7 @@ from netewas.results.effects import mean_columns
 from netewas.results.sections import StudySections
 from netewas.results.tables import count_findings, has_values, site_genes
 from netewas.sites import sentences
-from netewas.sites.columns import contrast_columns, region_columns, site_columns
+from netewas.sites.columns import CELL_TYPE_COLUMNS, contrast_columns, region_columns, site_columns
 
 #: The constants that templates/test.html states.
 TEST_CONSTANTS = {
@@ -27,7 +27,7 @@ TEST_CONSTANTS = {
 
 class SiteSections(StudySections):
     template = "sites/templates/methods.html"
-    key_columns = "rank cpg genes effect se effect_beta hazard_ratio q_value"
+    key_columns = "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value"
     optional: ClassVar[tuple[str, ...]] = ("genotype_like", "n", "n_cpgs")
     constants = TEST_CONSTANTS
 
@@ -37,10 +37,15 @@ class SiteSections(StudySections):
     def findings(self) -> list[Finding]:
         sites = self.result.sites
         called = self.result.called(sites)
-        text = sentences.association(self.record, len(called), len(sites), "CpG")
+        noun = "CpG-by-cell-type pair" if "cell_type" in sites else "CpG"
+        text = sentences.association(self.record, len(called), len(sites), noun)
         main = Finding(text + self.directions(called), self.leaders(called.head(N_MAIN_LEADERS)))
         others = *self.contrast_findings(), *self.region_findings(), *self.factor_findings("CpG")
-        return [main, *others]
+        return [main, *self.cell_type_findings(), *others]
+
+    def cell_type_findings(self) -> Iterator[Finding]:
+        if (types := self.result.tables.get("cell_types")) is not None:
+            yield Finding(*sentences.cell_types(types))
 
     def contrast_findings(self) -> Iterator[Finding]:
         if (contrasts := self.result.contrasts) is not None:
@@ -87,6 +92,7 @@ class SiteSections(StudySections):
     def tables(self) -> dict[str, tuple[str, Columns]]:
         return {
             "sites": ("CpGs", site_columns(self.record)),
+            "cell_types": ("Cell types", CELL_TYPE_COLUMNS),
             "contrasts": ("Contrasts between groups", contrast_columns(self.record)),
             "dmrs": ("Regions", region_columns(self.record)),
         }
@@ -101,13 +107,20 @@ class SiteSections(StudySections):
 
     def figures(self) -> Iterator[Plan]:
         yield from self.genome_figures()
-        for cpg in self.result.called(self.result.sites)["cpg"].head(2):
+        if "cell_types" in self.result.tables:
+            yield Plan(
+                "What each cell type could show",
+                "A CpG of median precision that alone has this effect within the type is found "
+                "four times in five. Where many CpGs have effects, smaller ones are found too.",
+                partial(ne.plot.cell_type_power, self.result),
+            )
+        for cpg in self.result.called(self.result.sites)["cpg"].drop_duplicates().head(2):
             yield from self.cpg_figures(cpg, cpg)
         yield from self.region_figures()
 
     def genome_figures(self) -> tuple[Plan, Plan]:
         result, sites = self.result, self.result.sites
-        caption = "Each point is a CpG."
+        caption = f"Each point is a CpG{', in its best cell type' * ('cell_type' in sites)}."
         if len(result.called(sites)):
             caption += " The dashed line marks the false discovery rate."
         n_unplaced = sites["cpg"][sites["pos"].isna()].nunique() if "pos" in sites else 0

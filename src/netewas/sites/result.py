@@ -27,6 +27,7 @@ class EwasSettings(Settings, frozen=True, kw_only=True):
     n_factors: int = 0
     #: The groups that a trend was tested over, in rising order.
     trend: list[str] = field(default_factory=list)
+    by_cell_type: bool = False
 
     @property
     def tests_spread(self) -> bool:
@@ -37,6 +38,8 @@ class EwasSettings(Settings, frozen=True, kw_only=True):
         return self.test == "robust"
 
     def models_beta(self, study: StudyRecord) -> bool:
+        if self.by_cell_type:
+            return bool(study.m_values)
         return self.is_robust and study.methylation_scale in ("beta", "percent")
 
 
@@ -101,6 +104,8 @@ class EwasResult(SiteResult):
         The best runs of neighbouring CpGs, where positions are known.
     contrasts : DataFrame or None
         For groups, the tests of each pair of them, and of any trend.
+    cell_types : DataFrame or None
+        With ``by_cell_type``, each type's findings and its smallest detectable effect.
     correlations : DataFrame or None
         Each CpG's correlations with its next neighbours, for a meta-analysis of regions.
     """
@@ -112,6 +117,7 @@ class EwasResult(SiteResult):
     sites: pd.DataFrame
     dmrs: pd.DataFrame | None = None
     contrasts: pd.DataFrame | None = None
+    cell_types: pd.DataFrame | None = None
     correlations: pd.DataFrame | None = None
 
     def leading(self, name: str, top: int) -> pd.DataFrame:
@@ -128,8 +134,8 @@ def _write_bed(regions: pd.DataFrame, path: Path) -> None:
     """BED counts from 0 and leaves the end out. Its score is 10 for each power of ten in q."""
     score = np.minimum(-10 * np.log10(regions["q_value"]), 1000).round().astype(int)
     name = "DMR" + regions["rank"].astype(str)
-    if "model" in regions:
-        name = regions["model"].astype(str).str.replace(r"\W+", "_", regex=True) + "_" + name
+    for column in (column for column in ("cell_type", "model") if column in regions):
+        name = regions[column].astype(str).str.replace(r"\W+", "_", regex=True) + "_" + name
     if "name" in regions:
         name += ("_" + regions["name"].astype("string")).fillna("").astype(str)
     bed = regions[["chr", "start", "end"]].assign(

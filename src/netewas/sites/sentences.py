@@ -31,6 +31,18 @@ def association(record: RunRecord, n_called: int, n_tested: int, noun: str) -> s
     return f"{text}{beyond} {at_rate(settings.fdr)}"
 
 
+def cell_types(types: pd.DataFrame) -> tuple[str, list[tuple[str, str]]]:
+    """A sentence, and each type's findings with what it could have shown."""
+    text = (
+        "A type without findings may have effects below its smallest detectable one, which is "
+        "large for a rare type."
+    )
+    counts = types["n_sites_called"].map(lambda n: counted(n, "CpG"))
+    sizes = types["smallest_detectable_effect"].map(rounded)
+    details = counts + " passed; smallest detectable effect " + sizes
+    return text, list(zip(types["cell_type"], details, strict=True))
+
+
 def hidden_factors(factors: Any, noun: str) -> str:
     """What was done about them and why, with the number of ``noun`` called either way."""
     if not factors.n_estimated:
@@ -77,10 +89,12 @@ def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
     if "hazard_ratio_per_sd" in row:
         ratio, low, high = (rounded(row[f"hazard_ratio_per_sd{e}"]) for e in ("", "_low", "_high"))
         parts.append(f"per SD {ratio}, {low} to {high}")
-    if "effect_beta" in row:
+    if "effect_beta" in row and not terms.on_beta:
         parts.append(f"{rounded(row['effect_beta'])} in beta")
     q = "the gene's q" if "top_cpg" in row else "q"
     text = f"({'; '.join(parts)}; {q} = {row['q_value']:.2g})"
     if terms.is_signed:
         text = f"{terms.direction(row.get('effect', row.get('delta')) > 0)} {text}"
+    if "cell_type" in row:
+        text = f"in {row['cell_type']}, {text}"
     return text + "; it may measure a genotype" * bool(row.get("genotype_like"))

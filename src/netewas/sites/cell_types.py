@@ -1,0 +1,135 @@
+"""The tests of every CpG within each cell type, and what each type could have shown."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from netewas.audit import Audit
+from netewas.errors import InputError
+from netewas.model.cell_types import within_cell_type
+from netewas.model.design import Design
+from netewas.model.p_values import inflation, n_called
+from netewas.sites.adjustment import WithAndWithout, decide_adjustment
+from netewas.sites.analysis import StudyFit, site_results
+from netewas.sites.beta_scale import BetaAssay, BetaFit
+from netewas.sites.contrasts import stacked
+from netewas.sites.fitting import AssayFit
+from netewas.sites.options import SiteOptions
+from netewas.sites.result import SiteFindings
+from netewas.study.study import Study
+
+#: The smallest detectable effect is found with this chance, if it is the only one.
+POWER = 0.8
+#: The model has two coefficients for each type, and gets at least this many samples for each.
+SAMPLES_PER_TYPE = 5
+
+
+class CellTypeResults(NamedTuple):
+    tables: dict[str, Any]
+    findings: SiteFindings
+    #: That of the last type. All types have the same hidden factors.
+    fitted: StudyFit
+
+
+def require_cell_types(*, has_fractions: bool, is_linear: bool, test: str) -> None:
+    """What the options rule out. The command knows it before it reads any file."""
+    if not has_fractions:
+        raise InputError(
+            "by_cell_type needs cell fractions. Give cell_reference or cell_fractions."
+        )
+    if not is_linear or test != "mean":
+        raise InputError(
+            "by_cell_type tests one difference or slope of means, by the default test: for two "
+            "classes, a number or one coefficient of a formula."
+        )
+
+
+def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellTypeResults:
+    fractions = _testable_fractions(study, options, audit)
+    adjustment = decide_adjustment(
+        study, study.methylation, options.n_factors, options.keep_factors
+    )
+    # Cells mix in proportion on the beta scale, and not on that of M values.
+    assay = BetaAssay.from_m_values(study.methylation)
+    kind = BetaFit if isinstance(assay, BetaAssay) else AssayFit
+    designs = replace(adjustment.designs, n_families=fractions.shape[1])
+    found, rows, statistics = {}, [], []
+    for place, name in enumerate(fractions):
+
+        def fit(design: Design, place: int = place) -> AssayFit:
+            own = within_cell_type(design, fractions.to_numpy(), place)
+            return kind.estimate(assay, own, options.n_jobs).beyond(options.min_delta)
+
+        fitted = StudyFit(adjustment, designs.map(fit), options)
+        found[name] = site_results(study, fitted, audit=Audit() if place else audit)
+        statistics.append([fitted.main.associations.z, fitted.fits.without_factors.associations.z])
+        rows.append(_describe(fractions[name], found[name].table, options, fractions.shape[1]))
+
+    sites = _merged({name: own.table for name, own in found.items()})
+    regions = {name: own.dmrs for name, own in found.items() if own.dmrs is not None}
+    dmrs, fdr = _merged(regions) if regions else None, options.fdr
+    q = WithAndWithout(
+        sites["q_value_without_factors"].to_numpy(),
+        designs.with_factors and sites.get("q_value_with_factors", sites["q_value"]).to_numpy(),
+        designs.is_adjusted,
+    )
+    z, z_without_factors = np.hstack(statistics)
+    findings = SiteFindings(
+        n_sites_called=n_called(sites["q_value"], fdr),
+        n_genotype_like_called=n_called(sites["q_value"][sites["genotype_like"]], fdr),
+        n_regions_called=None if dmrs is None else n_called(dmrs["q_value"], fdr),
+        inflation=inflation(z),
+        inflation_without_factors=inflation(z_without_factors),
+        factors=adjustment.findings(q, fdr),
+    )
+    tables = {"sites": sites, "dmrs": dmrs, "cell_types": pd.DataFrame(rows)}
+    return CellTypeResults(tables, findings, fitted)
+
+
+def _testable_fractions(study: Study, options: SiteOptions, audit: Audit) -> pd.DataFrame:
+    fractions, is_linear = study.cell_fractions, study.trait.has_linear_effect
+    require_cell_types(has_fractions=fractions is not None, is_linear=is_linear, test=options.test)
+    assert fractions is not None
+    fractions = fractions.rename(columns=str)
+    if absent := list(fractions.columns[fractions.max() <= 0]):
+        audit.note(f"These cell types are in no sample, and were not tested: {', '.join(absent)}.")
+        fractions = fractions.drop(columns=absent)
+    n_types, design = fractions.shape[1], study.design
+    smallest = np.bincount(study.trait.strata).min() * study.trait.n_parts
+    if n_types == 0 or smallest <= n_types or design.df < (SAMPLES_PER_TYPE - 1) * n_types:
+        raise InputError(
+            f"by_cell_type needs about {SAMPLES_PER_TYPE} samples for each of the {n_types} cell "
+            f"types, beyond the covariates, and more than {n_types} in each class. The study has "
+            f"{study.trait.describe()}. Merge the rare types, and give them as cell_fractions."
+        )
+    return fractions
+
+
+def _describe(
+    fraction: pd.Series, sites: pd.DataFrame, options: SiteOptions, n_types: int
+) -> dict[str, Any]:
+    """A type's row. Its detectable effect is that of a CpG with the median standard error."""
+    df, level = sites["df"].median(), options.fdr / (len(sites) * n_types)
+    needed = special.stdtrit(df, POWER) - special.stdtrit(df, level / 2)
+    return {
+        "cell_type": fraction.name,
+        "mean_fraction": fraction.mean(),
+        "sd_fraction": fraction.std(),
+        "n_sites_called": n_called(sites["q_value"], options.fdr),
+        "smallest_detectable_effect": options.min_delta + needed * sites["se"].median(),
+    }
+
+
+def _merged(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """One ranking, in which each type's rows keep their order. The k-th has its k-th q-value."""
+    table = stacked(tables, "cell_type")
+    keys = [
+        np.concatenate([np.sort(own[column].to_numpy()) for own in tables.values()])
+        for column in ("p_value", "q_value")
+    ]
+    table = table.take(np.lexsort(keys)).reset_index(drop=True)
+    table.insert(2 if "cpg" in table else 1, "cell_type", table.pop("cell_type"))
+    return table.assign(rank=table.index.to_numpy() + 1)
