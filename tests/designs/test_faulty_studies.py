@@ -153,3 +153,12 @@ def test_linked_only_changes_no_cpgs_row(draw):
     assert len(linked.genes) == 31
     columns = ["cpg", "effect", "se", "p_value", "q_value", "support"]
     pd.testing.assert_frame_equal(linked.sites[columns], every.sites[columns])
+
+
+def test_the_published_ranking_leads_with_its_selection(draw, said):
+    data = draw(20, 20, n_genes=100)
+    data.noise[:9] += data.status
+    ranking = data.rank(method="published", n_subsamples=6)
+    n_stable, text = ranking.run["findings"]["stability"]["n_stable"], said(ranking)
+    assert text.index(f"{n_stable} genes reached a selection") < text.index("of 100 genes differ")
+    assert f"{(ranking.genes['q_value'] <= 0.1).sum()} of 100 genes differ" in text

@@ -9,7 +9,7 @@ import netewas as ne
 from netewas.genes import sentences
 from netewas.genes.columns import gene_columns, pathway_columns
 from netewas.model.other_traits import Number, Survival
-from netewas.report.sections import N_OTHER_LEADERS, Columns, Finding, Plan
+from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
 from netewas.report.wording import counted
 from netewas.results.tables import has_values
 from netewas.sites.report import SiteSections
@@ -41,6 +41,11 @@ class GeneSections(SiteSections):
         if n_loci not in (None, len(called)):
             text += f" They lie at {n_loci:,} {'locus' if n_loci == 1 else 'loci'}."
         found = [Finding(text, sentences.leading_genes(ranking, called, terms))]
+        if self.record.settings.method == "published":
+            # The paper ranks by selection, and has no tests.
+            first = sentences.leading_genes(ranking, ranking.genes.head(N_MAIN_LEADERS), terms)
+            selected = sentences.selection(self.record.findings.stability)
+            found = [Finding(f"{selected} These genes rank first.", first), Finding(text)]
 
         cpgs = ranking.sites.drop_duplicates("cpg")
         passed = ranking.called(cpgs)
@@ -65,7 +70,7 @@ class GeneSections(SiteSections):
         own = sentences.prior(found)
         if self.result.genes["degree"].any() and not self.record.settings.adaptive:
             own.append("This method does not test whether the network helps.")
-        if found.stability:
+        if found.stability and self.record.settings.adaptive:
             own.append(sentences.selection(found.stability))
         return super().checks() + own
 
