@@ -50,7 +50,7 @@ def check(out: str | None, force: bool, **chosen: Any) -> None:
     )
 )
 @opt.options(opt.SAMPLES, opt.annotation(), opt.gene_positions(), opt.network())
-@opt.options(opt.PATHWAYS, opt.out())
+@opt.options(opt.PATHWAYS, opt.out(), opt.TITLE)
 @opt.options(opt.ANALYSIS, opt.KEEP_FACTORS)
 @opt.choice(
     "--reducer",
@@ -82,7 +82,7 @@ def genes(**chosen: Any) -> None:
 
 @click.command(epilog=example("paths", "--expression rnaseq.tsv.gz --out results"))
 @opt.options(opt.SAMPLES, opt.expression(required=True), opt.annotation(), opt.network(), opt.out())
-@opt.options(opt.gene_positions(), opt.ANALYSIS, opt.KEEP_FACTORS)
+@opt.options(opt.TITLE, opt.gene_positions(), opt.ANALYSIS, opt.KEEP_FACTORS)
 @opt.number(
     "--threshold",
     "Selection probability at which an edge is called stable.  [default: 0.6]",

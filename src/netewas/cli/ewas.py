@@ -25,7 +25,7 @@ def _covariate_sets(
 
 
 @click.command(epilog=example("ewas", "--covariates age,sex --out results"))
-@opt.options(opt.SAMPLES, opt.annotation(), opt.gene_positions(), opt.out())
+@opt.options(opt.SAMPLES, opt.annotation(), opt.gene_positions(), opt.out(), opt.TITLE)
 @opt.options(
     opt.TEST, opt.FACTORS_AND_FDR, opt.KEEP_FACTORS, opt.JOBS, opt.VERBOSE, opt.READING_STUDY
 )

@@ -70,6 +70,9 @@ def several(name: str, metavar: str, text: str, kind: Any = click.STRING) -> Dec
     return click.option(name, metavar=metavar, help=text, multiple=True, callback=split)
 
 
+TITLE = click.option("--title", metavar="TEXT", help="Title of the report, in your own words.")
+
+
 def out(text: str = "Folder for the results.", *, required: bool = True) -> Decorator:
     return options(
         click.option("--out", metavar="DIR", required=required, help=text),

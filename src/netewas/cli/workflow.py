@@ -28,6 +28,7 @@ def analyse(
     out: str,
     force: bool,
     verbose: bool,
+    title: str | None = None,
     scheduler: str | None = None,
     read_study: Callable[..., Any] | None = None,
     **chosen: Any,
@@ -44,7 +45,7 @@ def analyse(
         return analysis(study, **settings)
 
     with reporting(logging.INFO if verbose else logging.WARNING):
-        deliver(run_on_backend(work, scheduler), out, force)
+        deliver(run_on_backend(work, scheduler), out, force, title)
 
 
 def read_inputs(
@@ -100,6 +101,7 @@ def run_on_backend(work: Callable[[], Any], scheduler: str | None) -> Any:
     return interruptibly(on_backend)
 
 
-def deliver(result: Any, out: str | Path, force: bool) -> None:
+def deliver(result: Any, out: str | Path, force: bool, title: str | None = None) -> None:
+    result = result.with_title(title) if title else result
     folder = result.save(out, force)
     click.echo(f"{result.summary()}\n\nReport: {folder / 'report.html'}")

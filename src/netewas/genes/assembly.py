@@ -22,7 +22,7 @@ from netewas.results.run import RunRecord
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns
 from netewas.sites.analysis import StudyFit, site_results
 from netewas.sites.result import SiteFindings
-from netewas.sites.tables import unadjusted_columns
+from netewas.sites.tables import other_effect_columns
 from netewas.study.study import Study
 
 
@@ -99,11 +99,11 @@ def _gene_table(run: GeneRun, genotype_like: Bools) -> pd.DataFrame:
         "network_weight": ordering.weights[genes.loci.of_gene],
         "rank_without_network": tables.ranks_of(genes.own_order()),
     }
-    crude = run.inputs.genes.without_factors
-    if crude is not genes:
-        # A gene that passes only without the factors has its evidence at another CpG.
-        columns["top_cpg_without_factors"] = crude.sites.assay.ids[crude.top_sites]
-        columns |= unadjusted_columns(crude.sites, crude.top_sites)
+    crude, other, fits = run.inputs.genes.without_factors, run.inputs.genes.other, run.fitted.fits
+    if other is not None:
+        # A gene that passes only the other way may have its evidence at another CpG.
+        columns[f"top_cpg{fits.suffix}"] = other.sites.assay.ids[other.top_sites]
+        columns |= other_effect_columns(fits, other.top_sites)
     if design.without_covariates.covariates.size < design.covariates.size:
         fit = run.fitted.under(design.without_covariates)
         crude = fit_genes(fit, layout, standardize=genes.standardize)

@@ -10,20 +10,25 @@ from netewas.genes import sentences
 from netewas.genes.columns import gene_columns, pathway_columns
 from netewas.model.other_traits import Number, Survival
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
-from netewas.report.wording import counted
 from netewas.results.tables import has_values
 from netewas.sites.report import SiteSections
-from netewas.sites.sentences import association
+from netewas.sites.sentences import order
 
 
 class GeneSections(SiteSections):
     template = "genes/templates/methods.html"
-    key_columns = "rank gene effect se effect_beta hazard_ratio q_value direction top_cpg"
+    key_columns = "rank gene effect se effect_beta hazard_ratio q_value support direction top_cpg"
     repeats = SiteSections.repeats | {"rank_without_network": "rank", "n_loci": "n_genes"}
-    optional = (
-        *SiteSections.optional,
+    saved_only = (
+        *SiteSections.saved_only,
         "evidence",
         "degree",
+        "rank_without_covariates",
+        "top_cpg_with_factors",
+        "top_cpg_without_factors",
+    )
+    optional = (
+        *SiteSections.optional,
         "network_weight",
         "selection_probability",
     )
@@ -35,10 +40,10 @@ class GeneSections(SiteSections):
         return sentences.held_out_methods(self.record.findings.sources)
 
     def findings(self) -> list[Finding]:
-        ranking, terms, n_loci = self.result, self.result.terms, self.record.findings.n_loci_called
-        called = ranking.called(ranking.genes)
-        text = f"{association(self.record, len(called), len(ranking.genes), 'gene')}."
-        if n_loci not in (None, len(called)):
+        ranking, terms = self.result, self.result.terms
+        called = self.found(ranking.genes)
+        text = f"{self.headline(called, len(ranking.genes), 'gene')}."
+        if (n_loci := called.get("locus", called["gene"]).nunique()) < len(called):
             text += f" They lie at {n_loci:,} {'locus' if n_loci == 1 else 'loci'}."
         found = [Finding(text, sentences.leading_genes(ranking, called, terms))]
         if self.record.settings.method == "published":
@@ -46,24 +51,31 @@ class GeneSections(SiteSections):
             first = sentences.leading_genes(ranking, ranking.genes.head(N_MAIN_LEADERS), terms)
             selected = sentences.selection(self.record.findings.stability)
             found = [Finding(f"{selected} These genes rank first.", first), Finding(text)]
+        found += self.factor_findings()
 
         cpgs = ranking.sites.drop_duplicates("cpg")
-        passed = ranking.called(cpgs)
-        text = (
-            f"Tested one by one, {len(passed):,} of {counted(len(cpgs), 'CpG')} passed at that rate"
-        )
+        passed = self.found(cpgs)
+        text = f"Tested one by one, {self.passed(passed, 'CpG', len(cpgs))}"
         # A leading CpG is named here unless a gene's finding can stand for it.
         leading = passed.head(N_OTHER_LEADERS)
         leaders = self.leaders(leading[leading["gene"].isna() | called.empty])
         found += [Finding(text + self.directions(passed), leaders), *self.region_findings()]
         if ranking.pathways is not None:
-            enriched = ranking.called(ranking.pathways)
-            text = f"{len(enriched):,} of {counted(len(ranking.pathways), 'pathway')} passed."
+            enriched = self.found(ranking.pathways)
+            text = f"{self.passed(enriched, 'pathway', len(ranking.pathways))}."
             best = enriched.head(N_OTHER_LEADERS).to_dict("records")
             found.append(
                 Finding(text, [(row["pathway"], sentences.pathway(row, terms)) for row in best])
             )
-        return [*found, *self.factor_findings("gene")]
+        return found
+
+    def order_checks(self) -> list[str]:
+        genes, found = self.result.genes, self.record.findings
+        if genes["q_value"].is_monotonic_increasing or not self.record.settings.adaptive:
+            return []
+        used = any(source.weight for source in found.sources)
+        prior = "Ranks also count a gene's prior, so they need not follow the q-values."
+        return order(self.record, genes, "genes") + [prior] * used
 
     def checks(self) -> list[str]:
         found = self.record.findings
@@ -96,13 +108,15 @@ class GeneSections(SiteSections):
         yield manhattan
         yield Plan(
             "The top genes",
-            "Best first: the adjusted effect at each gene's top CpG, with its 95% interval."
+            "Best first: the effect at each gene's top CpG, with its 95% interval."
+            + " Each is from the test that the gene passes." * self.has_two_kinds()
             if has_values(genes, "effect")
             else "Best first: the difference at each gene's top CpG, without adjustment.",
             partial(ne.plot.top_genes, ranking),
         )
         yield volcano
-        called = ranking.called(genes)
+        yield from self.factor_figures()
+        called = self.found(genes)
         for gene in called.drop_duplicates("top_cpg").head(2).itertuples():
             yield from self.cpg_figures(f"{gene.gene}: its top CpG", gene.top_cpg)
         if study.kind not in (Number.kind, Survival.kind) and len(study.classes) > 1:
@@ -115,7 +129,9 @@ class GeneSections(SiteSections):
         yield from self.region_figures()
         graph = ranking.subnetwork(ne.plot.graphs.MOST_GENES).subgraph(called["gene"])
         # A few linked pairs among the findings are what chance gives.
-        if any(degree > 1 for _, degree in graph.degree):
+        network = self.record.findings.network
+        is_used = network.helped if network else not self.record.settings.adaptive
+        if is_used and any(degree > 1 for _, degree in graph.degree):
             yield Plan(
                 "The top genes in the network",
                 "Genes without a link among the leading ones are left out. Well-studied genes have "
@@ -126,7 +142,7 @@ class GeneSections(SiteSections):
     def check_figures(self) -> Iterator[Plan]:
         ranking, genes, adaptive = self.result, self.result.genes, self.record.settings.adaptive
         yield from super().check_figures()
-        if ranking.called(genes).empty:
+        if ranking.supported(genes).empty:
             return
         if has_values(genes, "rank_without_covariates"):
             yield Plan(

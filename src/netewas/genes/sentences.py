@@ -8,7 +8,7 @@ import pandas as pd
 from netewas.report.sections import N_MAIN_LEADERS
 from netewas.report.wording import counted, listed, sentence_case
 from netewas.results.effects import EffectTerms, mean_columns
-from netewas.sites.sentences import effect
+from netewas.sites.sentences import effect, kind
 
 #: How a sentence names a source of the prior. Any other source appears under its own name.
 PHRASES = {
@@ -41,9 +41,9 @@ def leading_genes(ranking: Any, called: pd.DataFrame, terms: EffectTerms) -> lis
 def pathway(row: dict[Any, Any], terms: EffectTerms) -> str:
     text = counted(row["n_genes"], "gene")
     if pd.notna(row.get("direction")):
-        up, down = (f"{row[column]:,}" for column in ("n_up", "n_down"))
+        up, down = (f"{row[column]:,.0f}" for column in ("n_up", "n_down"))
         text += f", with {up} clearly {terms.direction(True)} and {down} {terms.level(False)}"
-    return f"{text} (q = {row['q_value']:.2g})"
+    return f"{text} (q = {row['q_value']:.2g}{kind(row)})"
 
 
 def prior(found: Any) -> list[str]:
@@ -54,8 +54,10 @@ def prior(found: Any) -> list[str]:
         sentences.append("The network did not help, so ranks and q-values do not use it.")
     if network and network.weighted:
         test = f"p = {network.p_value:.2g}" if network.p_value >= 1e-16 else "p < 1e-16"
+        gains = found.n_genes_called > network.n_called_without_network
+        did = "helped" if gains else "weights the q-values"
         sentences.append(
-            f"The network helped ({test}): {counted(found.n_genes_called, 'gene')} passed with "
+            f"The network {did} ({test}): {counted(found.n_genes_called, 'gene')} passed with "
             f"it, and {network.n_called_without_network:,} without."
         )
     for source in sources:

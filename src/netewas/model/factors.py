@@ -30,6 +30,8 @@ REACH, FEWEST_REACHED = 0.15, 50
 LEAST_VARIANCE = 10
 # No feature counts more than ten times as much as one that follows no factor.
 LEAST_UNIQUENESS = 0.1
+#: Factors go with the trait if their test has at most this p-value.
+ASSOCIATED_P = 0.05
 
 
 @dataclass(frozen=True)

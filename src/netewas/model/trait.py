@@ -1,5 +1,6 @@
 """The outcome of a study. Only the classes here know which kind of outcome it is."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -128,12 +129,15 @@ class TwoClasses(Trait):
 
     @property
     def classes(self) -> dict[str, Bools]:
-        return {f"Controls ({self.control})": ~self.values, f"Cases ({self.case})": self.values}
+        return {
+            level_name(self.name, self.control): ~self.values,
+            level_name(self.name, self.case): self.values,
+        }
 
     def describe(self) -> str:
         return (
-            f"{self.values.sum():,} cases ({self.name} = {self.case}) against "
-            f"{(~self.values).sum():,} controls ({self.control})"
+            f"{self.values.sum():,} samples with {self.name} = {self.case} against "
+            f"{(~self.values).sum():,} with {self.name} = {self.control}"
         )
 
     def record(self) -> dict[str, Any]:
@@ -192,3 +196,12 @@ def class_means(cells: Floats, classes: list[Bools]) -> Doubles:
             members @ np.nan_to_num(cells[gaps]).T / (members @ ~np.isnan(cells[gaps]).T)
         )
     return means
+
+
+def is_code(label: object) -> bool:
+    """Whether a label such as 1 or "yes" says nothing without its column's name."""
+    return bool(re.fullmatch(r"(?i)[-\d.]+|.|true|false|yes|no", str(label)))
+
+
+def level_name(column: str, label: object) -> str:
+    return f"{column} = {label}" if is_code(label) else str(label)

@@ -9,7 +9,7 @@ from netewas.plot.cohorts import cohort_agreement, cohort_qq, forest, precision_
 from netewas.plot.curves import fitted_curve
 from netewas.plot.depth import depth_by_class
 from netewas.plot.diagnostics import overlap, qq, rank_changes, score_by_degree, score_by_size
-from netewas.plot.factors import cell_fractions, hidden_factors
+from netewas.plot.factors import cell_fractions, factor_effects, hidden_factors
 from netewas.plot.genome import manhattan, region, volcano
 from netewas.plot.graphs import path_network, subnetwork
 from netewas.plot.models import best_by_model, compare_models
@@ -25,6 +25,7 @@ __all__ = [
     "compare_models",
     "cpg_by_trait",
     "depth_by_class",
+    "factor_effects",
     "fitted_curve",
     "forest",
     "gene_cpgs",

@@ -14,12 +14,42 @@ from netewas.model.design import Design
 from netewas.plot import style
 from netewas.plot.samples import strips
 from netewas.results.result import Result
+from netewas.results.tables import has_values
 from netewas.study.covariates import as_columns, read_covariate
 from netewas.study.sample_columns import has_value
 from netewas.study.study import Study
 
 # Of the sample table's columns that are not in the model, those that explain most are shown.
 MOST_OTHERS = 5
+
+
+def factor_effects(result: Result, *, ax: Axes | None = None) -> Axes:
+    """Each feature's effect with the hidden factors, against its effect without them.
+
+    Parameters
+    ----------
+    result : EwasResult, GeneRanking or PathFindings
+        The last shows the genes' expression.
+    ax : Axes, optional
+    """
+    of_sites = has_values(style.table_of(result, "sites"), "p_value")
+    rows = style.table_of(result, "sites" if of_sites else "genes", "effect")
+    x, y = (rows.get(f"effect_{way}_factors", rows["effect"]) for way in ("without", "with"))
+    if not {"effect_with_factors", "effect_without_factors"} & {*rows}:
+        raise InputError("This result has no effects with and without hidden factors.")
+    fdr, terms = result.record.settings.fdr, result.terms
+    points = pd.DataFrame({"x": x, "y": y, "colour": style.finding_colours(rows, fdr, terms)})
+
+    ax = style.axes(ax)
+    reach = 1.05 * points[["x", "y"]].abs().max(axis=None) or 1
+    limits = (-reach * terms.is_signed, reach)
+    name = f"Log {terms.name.lower()}" if terms.is_ratio else f"{terms.name} in {terms.unit}"
+    ax.set(xlim=limits, xlabel=f"{name}, without the factors")
+    ax.set(ylim=limits, ylabel="With the factors")
+    ax.plot(limits, limits, limits, (0, 0), color=style.LIGHT_GREY, linewidth=0.8, zorder=0)
+    style.draw_findings(ax, points)
+    style.legend(ax, style.finding_entries(points["colour"], fdr, terms))
+    return ax
 
 
 def hidden_factors(result: Result, *, ax: Axes | None = None) -> Axes:

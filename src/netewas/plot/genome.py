@@ -15,8 +15,6 @@ from netewas.results.effects import SCALE_NAMES, mean_columns
 from netewas.results.result import Result
 from netewas.results.tables import chromosome_names, has_values, site_genes, sites_near
 
-# Of the points that fall into one cell of this grid only one is drawn, since it covers the rest.
-GRID = (900, 350)
 # Between two chromosomes, as a share of the genome.
 GAP = 0.004
 # A region is shown with the CpGs within this many bases of it, or within half its length.
@@ -110,19 +108,11 @@ def _draw_tests(ax: Axes, result: Result, rows: pd.DataFrame, x: pd.Series, top:
     places = pd.DataFrame(
         {"x": (points["x"] - low) / (high - low), "y": points["y"] / ax.get_ylim()[1]}
     )
-    cells = (places * GRID).round().assign(colour=points["colour"])
-    # The best points come last and lie on top, so that neither direction hides the other.
-    visible = points[~cells.duplicated()][::-1]
-    faint = visible["colour"] == style.GREY
-    rest, found = visible[faint], visible[~faint]
-    ax.plot(rest["x"], rest["y"], "o", color=style.GREY, ms=2.4, mew=0, rasterized=True)
-    ax.scatter(
-        found["x"], found["y"], 13, list(found["colour"]), linewidths=0, zorder=3, rasterized=True
-    )
+    style.draw_findings(ax, points)
     called = rows["q_value"] <= fdr
     if called.any():
         ax.axhline(y[called].min(), color=style.INK, linestyle="--", linewidth=0.6, zorder=4)
-    genes = site_genes(rows[called])
+    genes = site_genes(rows[called].sort_values("p_value", kind="stable"))
     genes = genes.where(genes.notna(), rows.get("cpg", ""))
     genes = genes[genes.index.isin(places.index)].drop_duplicates().head(top)
     _name_points(ax, genes, places.loc[genes.index])

@@ -8,7 +8,7 @@ from netewas.arguments import check_integer
 from netewas.errors import InputError
 from netewas.plot import style
 from netewas.results.result import Result
-from netewas.results.tables import has_values
+from netewas.results.tables import as_found, has_values
 
 LINE_STYLES = ("-", "--", ":", "-.")
 
@@ -27,6 +27,7 @@ def top_genes(result: Result, top: int = 20, *, ax: Axes | None = None) -> Axes:
     """
     genes = style.table_of(result, "genes", "delta").head(check_integer("top", top, 1, 200))
     fdr, terms = result.record.settings.fdr, result.terms
+    genes = as_found(genes, fdr)
     rows, colours = np.arange(len(genes)), style.finding_colours(genes, fdr, terms)
 
     ax = style.axes(ax, height=1.3 + 0.17 * len(genes))

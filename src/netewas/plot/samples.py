@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from netewas.arguments import check_integer
@@ -158,20 +159,28 @@ def _classes_side_by_side(ax: Axes, values: Floats, study: Study) -> None:
 def _survival_curves(ax: Axes, values: Floats, trait: Survival, label: str) -> None:
     times, events = trait.values.T
     thirds, curves = np.ceil(3 * pd.Series(values).rank(pct=True)).to_numpy(), {}
+    ticks = MaxNLocator(6).tick_values(0, times.max())
+    ticks = ticks[ticks <= times.max()]
     for third, (name, dashes) in enumerate(THIRDS.items(), 1):
         if not (members := thirds == third).any():
             continue
-        own, censored = times[members], events[members] == 0
+        own, censored, colour = times[members], events[members] == 0, style.CLASS_COLOURS[third - 1]
         survival = stats.ecdf(stats.CensoredData.right_censored(own, censored)).sf
         steps = np.append(0, np.unique(own))
         (curves[f"{name} ({np.sum(~censored)} of {len(own)})"],) = ax.step(
-            steps, survival.evaluate(steps), dashes, where="post", color=style.INK, linewidth=1.3
+            steps, survival.evaluate(steps), dashes, where="post", color=colour, linewidth=1.4
         )
         marks = np.unique(own[censored])
         look = _points(len(marks), 4)
-        look.update(mew=0.4, color=style.GREY, zorder=1)
+        look.update(mew=0.5, color=colour, zorder=1)
         ax.plot(marks, survival.evaluate(marks), "|", **look)
-    ax.set(xlabel=style.plain(trait.time, 60), ylabel="Share without an event", ylim=(0, 1.02))
+        for time in ticks:
+            at_risk = f"{np.sum(own >= time):,}"
+            ax.text(time, -0.07 * (third + 1), at_risk, color=colour, ha="center", size=style.SMALL)
+    ax.text(0, -0.07, "Number at risk", size=style.SMALL)
+    ax.set(xlabel=style.plain(trait.time, 60), xticks=ticks, xlim=(-0.04 * times.max(), None))
+    ax.set(ylabel="Share without an event", ylim=(-0.31, 1.02), yticks=np.linspace(0, 1, 6))
+    ax.axhline(0, color=style.LIGHT_GREY, linewidth=0.6)
     style.legend(ax, curves, title=f"{label} by thirds, with their events")
 
 

@@ -15,18 +15,22 @@ from netewas.errors import InputError
 from netewas.model.term import Term
 from netewas.results.effects import SCALE_NAMES, EffectTerms
 from netewas.results.result import Result
-from netewas.results.tables import has_values
+from netewas.results.tables import UNADJUSTED_ONLY, as_found, has_values
 from netewas.study.study import Study
 from netewas.vocabulary import Vocabulary
 
 # One colour has one meaning. Of a finding: the effect is positive, negative or without a sign.
 UP, DOWN, INK = "#D55E00", "#0072B2", "#1C2126"
+# A finding that passes only without the hidden factors has a paler version of its colour.
+PALE = {UP: "#F0B68A", DOWN: "#8FC3E3", INK: "#B5A6CF"}
 # Grey is for what is not significant, and for guides.
 GREY, LIGHT_GREY = "#8A8A8A", "#C4C4C4"
 # The trait's classes. With the markers they make 30 different pairs.
 CLASS_COLOURS = ("#009E73", "#882E72", "#DDAA33", "#CC79A7", "#77772A")
 MARKERS = "o^sDvP"
 SMALL = 8
+# Of the points that fall into one cell of this grid only one is drawn, since it covers the rest.
+GRID = (900, 350)
 CHARACTERS_PER_INCH = 18
 # Beyond this many points, a picture is smaller than their outlines.
 MOST_VECTOR_POINTS = 400
@@ -38,11 +42,15 @@ def class_look(place: int) -> dict[str, Any]:
 
 
 def finding_colours(rows: pd.DataFrame, fdr: float, terms: EffectTerms) -> pd.Series:
-    """Grey for a row that is not called, and else by its direction."""
+    """Grey for a row that is no finding, and else by its direction and its kind."""
+    rows = as_found(rows, fdr)
     signs = rows["effect" if has_values(rows, "effect") else "delta"]
     colours = pd.Series(np.where(signs > 0, UP, DOWN) if terms.is_signed else INK, rows.index)
     if has_values(rows, "direction"):
-        colours = colours.mask(rows["direction"] == "mixed", INK)
+        colours = colours.mask(rows["direction"].isin(["mixed"]), INK)
+    if "support" in rows:
+        pale = rows["support"].isin([UNADJUSTED_ONLY])
+        colours[pale] = colours[pale].map(PALE)
     return colours.where(rows["q_value"] <= fdr, GREY) if has_values(rows, "q_value") else colours
 
 
@@ -54,13 +62,30 @@ def finding_entries(colours: pd.Series, fdr: float, terms: EffectTerms) -> dict[
         UP: up,
         DOWN: down,
         INK: Vocabulary(terms.measure).reword("CpGs go both ways") if terms.is_signed else unsigned,
-        GREY: f"Not significant (q > {fdr:g})",
     }
+    labels |= {PALE[colour]: f"{label}, {UNADJUSTED_ONLY}" for colour, label in labels.items()}
+    labels[GREY] = f"No finding (FDR {fdr:g})"
     return {
         label: Line2D([], [], color=colour, marker="o", linestyle="", ms=5)
         for colour, label in labels.items()
         if (colours == colour).any()
     }
+
+
+def draw_findings(ax: Axes, points: pd.DataFrame) -> None:
+    """Many points, with ``x``, ``y`` and a `finding_colours`. Set the axes' limits first."""
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    x, y = points["x"].to_numpy(float), points["y"].to_numpy(float)
+    cells = np.round((x - left) / (right - left) * GRID[0]) * (GRID[1] + 1)
+    cells += np.round((y - bottom) / (top - bottom) * GRID[1])
+    codes, colours = pd.factorize(points["colour"])
+    # Adjusted findings lie on top of the others.
+    for colour in (GREY, *PALE.values(), *PALE):
+        if colour in colours:
+            own = np.flatnonzero(codes == colours.get_loc(colour))
+            own = own[~pd.Index(cells[own]).duplicated()]
+            size = 2.4 if colour == GREY else 3.6
+            ax.plot(x[own], y[own], "o", color=colour, ms=size, mew=0, rasterized=True)
 
 
 def ratio_axis(axis: Axis) -> None:

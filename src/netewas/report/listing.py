@@ -37,7 +37,7 @@ class Listing:
     n_rows: int
     columns: list[ShownColumn]
     rows: list[list[str]]
-    #: For each row, "1" if it is not significant, and else "0".
+    #: For each row, "1" if it is no finding, and else "0".
     faint: str
 
 
@@ -65,8 +65,8 @@ def _listing(sections: Sections, name: str, most_rows: int, most_bytes: int) -> 
     reword = result.audit.vocabulary.reword
     words = {c: (reword(heading), reword(meaning)) for c, (heading, meaning) in words.items()}
     columns = [ShownColumn(c, *words[c], c in numbers, links.get(c, "")) for c in shown]
-    q = head["q_value"].head(len(rows)) if "q_value" in head else pd.Series([0] * len(rows))
-    faint = "".join(np.where(q > result.record.settings.fdr, "1", "0"))
+    is_faint = ~head.index.isin(result.supported(head).index) & ("q_value" in head)
+    faint = "".join(np.where(is_faint[: len(rows)], "1", "0"))
     return Listing(name, reword(title), len(result.tables[name]), columns, rows, faint)
 
 

@@ -32,7 +32,7 @@ def notebook_view(sections: Sections) -> str:
 
 
 def summary(sections: Sections) -> str:
-    lines = [sections.title(), f"{sections.analysis()}: {sections.comparison()}."]
+    lines = [f"{sections.analysis()}: {sections.comparison()}."]
     for place, finding in enumerate(sections.findings()):
         # The table below has the first finding's leaders.
         lines += [finding.text, *(f"- {n}: {text}" for n, text in finding.leaders if place)]
@@ -41,7 +41,9 @@ def summary(sections: Sections) -> str:
         lines.append(f"The audit and the report list {wording.counted(n_warnings, 'warning')}.")
     reword = sections.record.audit.vocabulary.reword
     wrapped = (textwrap.fill(reword(line), 100, subsequent_indent="  ") for line in lines)
-    return "\n".join([*wrapped, "", _leading_rows(sections).to_string(index=False)])
+    return "\n".join(
+        [sections.heading(), *wrapped, "", _leading_rows(sections).to_string(index=False)]
+    )
 
 
 def methods(sections: Sections) -> tuple[list[str], list[str]]:
@@ -59,6 +61,12 @@ def _leading_rows(sections: Sections) -> pd.DataFrame:
     result = sections.result
     name = next(name for name, table in result.tables.items() if len(table))
     head = result.leading(name, N_ROWS).dropna(axis=1, how="all")
+    if "q_value_without_factors" in head and head["q_value_without_factors"].equals(
+        head["q_value"]
+    ):
+        head = head.drop(columns="q_value_without_factors")
+    if not sections.has_two_kinds():
+        head = head.drop(columns="support", errors="ignore")
     wanted = (c if c in head else STAND_INS.get(c) for c in sections.key_columns.split())
     head = head[[column for column in wanted if column in head]]
     if not sections.record.audit.vocabulary.is_methylation:

@@ -42,6 +42,14 @@ class Sections(ABC):
     @abstractmethod
     def title(self) -> str: ...
 
+    def has_two_kinds(self) -> bool:
+        """Whether the rows were tested with and without hidden factors."""
+        factors = getattr(self.record.findings, "factors", None)
+        return bool(factors and factors.n_estimated)
+
+    def heading(self) -> str:
+        return self.record.title or self.record.audit.vocabulary.reword(self.title())
+
     @abstractmethod
     def analysis(self) -> str:
         """Such as "Gene ranking (adaptive)"."""

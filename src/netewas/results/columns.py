@@ -17,6 +17,7 @@ TESTS = {
 }
 OTHER_TESTS = {
     "effect_without_factors": ("Effect without factors", "Not adjusted for hidden factors."),
+    "effect_with_factors": ("Effect with factors", "Adjusted for the hidden factors found."),
     "se_without_factors": ("SE without factors", "That effect's standard error."),
     "p_value_without_factors": ("p without factors", "Not adjusted for hidden factors."),
     "q_value_without_factors": ("q without factors", "Not adjusted for hidden factors."),

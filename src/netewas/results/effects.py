@@ -9,7 +9,7 @@ from scipy import special
 
 from netewas.model.other_traits import Groups, Number, Survival
 from netewas.model.term import Term
-from netewas.model.trait import TwoClasses
+from netewas.model.trait import TwoClasses, is_code, level_name
 from netewas.results.run import RunRecord, StudyRecord
 from netewas.study.scales import OF_READS
 
@@ -65,10 +65,15 @@ class EffectTerms:
         return "Hazard ratio" if self.is_ratio else names.get(self.study.kind, "Difference")
 
     @property
+    def case(self) -> str:
+        return level_name(self.study.status, self.study.case)
+
+    @property
     def contrast(self) -> str:
         """What `name` is taken of."""
+        control = level_name(self.study.status, self.study.control)
         return {
-            TwoClasses.kind: "cases minus controls",
+            TwoClasses.kind: f"{self.case} minus {control}",
             Groups.kind: "between two groups",
             Number.kind: f"per unit of {self.study.status}",
             Survival.kind: "per unit",
@@ -77,7 +82,7 @@ class EffectTerms:
 
     @property
     def definition(self) -> str:
-        """Such as "Difference in M values, cases minus controls"."""
+        """Such as "Difference in M values, tumour minus normal"."""
         values = f"absolute deviation of {self.unit}" if self.of_spread else self.unit
         if self.is_ratio:
             return f"{self.name} for a rise of 1 in {values}"
@@ -98,13 +103,15 @@ class EffectTerms:
         return "higher" if up else "lower"
 
     def direction(self, up: bool) -> str:
-        """Such as "higher in cases"."""
+        """Such as "higher in tumour"."""
         level = self.level(up)
         if self.study.kind == Term.kind:
             return f"{level} {self.contrast}"
         if self.study.kind == Number.kind:
             return f"{level} with increasing {self.study.status}"
-        return f"{level} with shorter survival" if self.is_ratio else f"{level} in cases"
+        if self.is_ratio:
+            return f"{level} with shorter survival"
+        return f"{level} {'where' if is_code(self.study.case) else 'in'} {self.case}"
 
     def with_interval(self, rows: pd.DataFrame) -> pd.DataFrame:
         """``estimate low high``: the effect as it is shown, with its 95% Wald interval."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 from msgspec import structs
@@ -98,6 +98,10 @@ class Result:
         if "support" not in table:
             return self.called(table)
         return table[table["support"].isin([ADJUSTED, UNADJUSTED_ONLY])]
+
+    def with_title(self, title: str) -> Self:
+        """The same result under a title of your own, which its summary and report show."""
+        return replace(self, record=structs.replace(self.record, title=str(title)))
 
     def leading(self, name: str, top: int) -> pd.DataFrame:
         """The ``top`` rows of the table ``name`` that are shown first."""

@@ -142,6 +142,8 @@ class Record(Struct, Generic[S, F], frozen=True, kw_only=True):
     settings: S
     audit: Audit
     findings: F
+    #: The user's title for the report, if they gave one.
+    title: str | None = None
     #: Paragraphs of plain text. They are written once, so a saved result keeps its words.
     methods: list[str] = []
     references: list[str] = []

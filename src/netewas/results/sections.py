@@ -9,12 +9,12 @@ import pandas as pd
 
 import netewas as ne
 from netewas.model.other_traits import Groups, Survival
-from netewas.model.trait import TwoClasses
+from netewas.model.trait import TwoClasses, is_code
 from netewas.report.listing import cell_text
 from netewas.report.sections import Plan, Sections
 from netewas.report.wording import counted, listed, sentence_case
 from netewas.results.run import StudyRecord
-from netewas.results.tables import chromosome_names, has_values
+from netewas.results.tables import as_found, chromosome_names, has_values
 
 BROWSER = "https://genome.ucsc.edu/cgi-bin/hgTracks?db={}&position="
 GENE_SEARCH = "https://www.ncbi.nlm.nih.gov/gene/?term="
@@ -27,6 +27,18 @@ class StudySections(Sections):
     repeats: ClassVar[dict[str, str]] = {"q_value_without_factors": "q_value"}
     #: and these where all rows have one value.
     optional: ClassVar[tuple[str, ...]] = ()
+    #: These are in the saved tables only, so that a table fits the page.
+    saved_only: ClassVar[tuple[str, ...]] = (
+        "hazard_ratio",
+        "p_value_without_factors",
+        "p_value_with_factors",
+        "se_without_factors",
+        "se_with_factors",
+    )
+
+    def found(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The findings of both kinds, each with the evidence that it passed by."""
+        return as_found(self.result.supported(table), self.record.settings.fdr)
 
     def measured(self) -> str:
         settings = self.record.settings
@@ -34,16 +46,15 @@ class StudySections(Sections):
         return "Variability of DNA methylation" if settings.tests_spread else what
 
     def title(self) -> str:
-        """The question, and the GEO series or the file that holds the study."""
+        """The question, and the GEO series if the study is one."""
         study, what = self.record.study, self.measured()
         trait = {
-            TwoClasses.kind: f"{study.status} ({study.case} against {study.control})",
+            TwoClasses.kind: study.status
+            + ("" if is_code(study.case) else f" ({study.case} against {study.control})"),
             Groups.kind: f"{study.status} ({len(study.classes)} groups)",
             Survival.kind: "survival",
         }.get(study.kind, study.status)
-        audit = self.record.audit
-        files = [origin.file for origin in audit.inputs if origin.role == audit.vocabulary.measure]
-        names = self.series() or list(filter(None, files))
+        names = self.series()
         source = f" in {names[0]}" if len(names) == 1 else ""
         return f"{what} and {trait}{source}{self.stratum()}"
 
@@ -131,7 +142,7 @@ class StudySections(Sections):
             c for c, same in self.repeats.items() if c in whole and whole[c].equals(whole.get(same))
         ]
         idle += [c for c in self.optional if c in whole and whole[c].nunique() < 2]
-        idle += ["hazard_ratio", "p_value_without_factors"]
+        idle += [*self.saved_only, *["support"] * (not self.has_two_kinds())]
         if has_values(whole, "effect"):
             idle.append("delta")
         rows = rows.drop(columns=idle, errors="ignore")
@@ -147,6 +158,30 @@ class StudySections(Sections):
             rows["position"] = place.where((chromosome != "") & (bases[0] != ""))
         return rows
 
+    def factor_figures(self) -> Iterator[Plan]:
+        if self.has_two_kinds():
+            yield Plan(
+                "Effects with and without the hidden factors",
+                "A point on the diagonal does not depend on the factors. One near the horizontal "
+                "line owes its effect to them.",
+                partial(ne.plot.factor_effects, self.result),
+            )
+            yield from self.covariate_figures()
+
+    def covariate_figures(self) -> Iterator[Plan]:
+        result = self.result
+        has_factors = result.factor_scores is not None and result.factor_scores.size > 0
+        has_fractions = result.study is not None and result.study.cell_fractions is not None
+        if has_factors or has_fractions:
+            names = ["hidden factors"] * has_factors + ["cell fractions"] * has_fractions
+            yield Plan(
+                f"What the {listed(names)} go with",
+                "Adjusted R² for each variable alone."
+                + " Factors are estimated given the covariates. One that goes with another column "
+                "of the sample table may be measuring it." * has_factors,
+                partial(ne.plot.hidden_factors, result),
+            )
+
     def sample_figures(self) -> Iterator[Plan]:
         result = self.result
         if result.study is None:
@@ -157,18 +192,9 @@ class StudySections(Sections):
                 "Each sample's median number of reads at the tested CpGs, with its quartiles.",
                 partial(ne.plot.depth_by_class, result),
             )
-        has_factors = result.factor_scores is not None and result.factor_scores.size > 0
-        has_fractions = result.study.cell_fractions is not None
-        if has_factors or has_fractions:
-            names = ["hidden factors"] * has_factors + ["cell fractions"] * has_fractions
-            yield Plan(
-                f"What the {listed(names)} go with",
-                "Adjusted R² for each variable alone."
-                + " Factors are estimated given the covariates. One that goes with another column "
-                "of the sample table may be measuring it." * has_factors,
-                partial(ne.plot.hidden_factors, result),
-            )
-        if has_fractions:
+        if not (has_factors := self.has_two_kinds()):
+            yield from self.covariate_figures()
+        if result.study.cell_fractions is not None:
             yield Plan(
                 "Cell fractions",
                 "Each point is a sample. Black marks show the median and the quartiles.",

@@ -18,6 +18,22 @@ def has_values(table: pd.DataFrame, column: str) -> bool:
     return column in table and bool(table[column].notna().any())
 
 
+def as_found(rows: pd.DataFrame, fdr: float) -> pd.DataFrame:
+    """The rows, with the other test's evidence for a finding that passes by that test alone."""
+    suffix = "_with_factors" if "q_value_with_factors" in rows else "_without_factors"
+    if "support" not in rows or f"q_value{suffix}" not in rows:
+        return rows
+    other = rows["support"].isin([ADJUSTED, UNADJUSTED_ONLY]) & (rows["q_value"] > fdr)
+    if not other.any():
+        return rows
+    of_main_test = rows.filter(regex="_beta$|^hazard_ratio|^direction$|^n_(up|down)$")
+    swapped = [name for name in rows if name + suffix in rows]
+    return rows.assign(
+        **{name: values.mask(other) for name, values in of_main_test.items()},
+        **{name: rows[name].mask(other, rows[name + suffix]) for name in swapped},
+    )
+
+
 def count_findings(rows: pd.DataFrame) -> str:
     """Such as "12, and 3 more only without the hidden factors"."""
     n_adjusted, n_others = ((rows["support"] == kind).sum() for kind in (ADJUSTED, UNADJUSTED_ONLY))

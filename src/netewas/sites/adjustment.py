@@ -15,16 +15,14 @@ from netewas.arguments import check_integer
 from netewas.arrays import Doubles, Indices
 from netewas.model import p_values
 from netewas.model.design import Design
-from netewas.model.factors import MIN_FEATURES, Factors, estimate_factors
+from netewas.model.factors import ASSOCIATED_P, MIN_FEATURES, Factors, estimate_factors
 from netewas.model.few_samples import has_few_samples
 from netewas.results.tables import ADJUSTED, CONFLICTING, UNADJUSTED_ONLY
 from netewas.sites.result import FactorFindings
 from netewas.study.assay import Assay
 from netewas.study.study import Study
 
-#: Factors go with the trait if their test has at most this p-value.
-ASSOCIATED_P = 0.05
-#: They all but determine it if they explain this share, at which adjusting doubles each error.
+#: Factors all but determine it if they explain this share, at which adjusting doubles each error.
 DETERMINING_SHARE = 0.75
 #: The order and the q-values use the default false discovery rate, so that `fdr` changes neither.
 FIXED_FDR = 0.1
@@ -55,6 +53,16 @@ class WithAndWithout(Generic[T]):
         if self.is_adjusted and self.with_factors is not None:
             return self.with_factors
         return self.without_factors
+
+    @property
+    def other(self) -> T | None:
+        """The one that is not `main`."""
+        return self.without_factors if self.is_adjusted else self.with_factors
+
+    @property
+    def suffix(self) -> str:
+        """Of the columns that come from `other`."""
+        return "_without_factors" if self.is_adjusted else "_with_factors"
 
     @property
     def ordering(self) -> T:

@@ -1,6 +1,7 @@
 """The headings and meanings of the columns of CpGs and regions, in the order of display."""
 
 from netewas.model.other_traits import Groups
+from netewas.model.trait import level_name
 from netewas.report.sections import Columns
 from netewas.results import columns
 from netewas.results.effects import SCALE_NAMES, EffectTerms, mean_columns
@@ -26,10 +27,11 @@ CELL_TYPE_COLUMNS = CELL_TYPE | {
 
 def site_columns(record: RunRecord) -> Columns:
     terms, scale = EffectTerms.from_record(record), SCALE_NAMES[record.study.methylation_scale]
+    study = record.study
     means = {
         "mean": "all samples",
-        "mean_control": "censored" if terms.is_ratio else "controls",
-        "mean_case": "events" if terms.is_ratio else "cases",
+        "mean_control": "censored" if terms.is_ratio else level_name(study.status, study.control),
+        "mean_case": "events" if terms.is_ratio else terms.case,
     }
     if record.study.kind == Groups.kind:
         means = {column: group for group, column in mean_columns(record.study).items()}

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
 import netewas as ne
 from netewas.model import factors, linear, other_traits
 from netewas.model.other_traits import Number, Survival
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
-from netewas.report.wording import counted, sentence_case
+from netewas.report.wording import counted
 from netewas.results.effects import mean_columns
 from netewas.results.sections import StudySections
 from netewas.results.tables import count_findings, has_values, site_genes
@@ -27,7 +28,7 @@ TEST_CONSTANTS = {
 
 class SiteSections(StudySections):
     template = "sites/templates/methods.html"
-    key_columns = "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value"
+    key_columns = "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value support"
     optional: ClassVar[tuple[str, ...]] = ("genotype_like", "n", "n_cpgs")
     constants = TEST_CONSTANTS
 
@@ -36,12 +37,23 @@ class SiteSections(StudySections):
 
     def findings(self) -> list[Finding]:
         sites = self.result.sites
-        called = self.result.called(sites)
+        found = self.found(sites)
         noun = "CpG-by-cell-type pair" if "cell_type" in sites else "CpG"
-        text = sentences.association(self.record, len(called), len(sites), noun)
-        main = Finding(text + self.directions(called), self.leaders(called.head(N_MAIN_LEADERS)))
-        others = *self.contrast_findings(), *self.region_findings(), *self.factor_findings("CpG")
-        return [main, *self.cell_type_findings(), *others]
+        text = self.headline(found, len(sites), noun) + self.directions(found)
+        main = Finding(text, self.leaders(found.head(N_MAIN_LEADERS)))
+        others = *self.cell_type_findings(), *self.contrast_findings(), *self.region_findings()
+        return [main, *self.factor_findings(), *others]
+
+    def headline(self, found: pd.DataFrame, n_tested: int, noun: str) -> str:
+        n_adjusted, ending = sentences.two_kinds(found, self.has_two_kinds())
+        return sentences.association(self.record, n_adjusted, n_tested, noun) + ending
+
+    def passed(self, found: pd.DataFrame, noun: str, among: int | None = None) -> str:
+        """Such as "3 of 80 pathways passed", for both kinds of finding."""
+        n_adjusted, ending = sentences.two_kinds(found, self.has_two_kinds())
+        if among is None:
+            return f"{counted(n_adjusted, noun)} passed{ending}"
+        return f"{n_adjusted:,} of {counted(among, noun)} passed{ending}"
 
     def cell_type_findings(self) -> Iterator[Finding]:
         if (types := self.result.tables.get("cell_types")) is not None:
@@ -58,9 +70,10 @@ class SiteSections(StudySections):
         terms, text = self.result.terms, "."
         if len(called) and terms.is_signed:
             n_up = int((called["effect" if "effect" in called else "delta"] > 0).sum())
-            text = f": {n_up:,} {terms.direction(True)} and "
+            start = ". Of these findings, " if self.has_two_kinds() else ": "
+            text = f"{start}{n_up:,} {'is' if n_up == 1 else 'are'} {terms.direction(True)} and "
             text += f"{len(called) - n_up:,} {terms.level(False)}."
-        if n_genotypes := self.record.findings.n_genotype_like_called:
+        if n_genotypes := int(np.sum(called.get("genotype_like", 0))):
             text += f" {n_genotypes:,} of them may measure a genotype."
         return text
 
@@ -73,21 +86,24 @@ class SiteSections(StudySections):
 
     def region_findings(self) -> Iterator[Finding]:
         if self.result.dmrs is not None:
-            regions, terms = self.result.called(self.result.dmrs), self.result.terms
+            regions, terms = self.found(self.result.dmrs), self.result.terms
             best = regions.head(N_OTHER_LEADERS).to_dict("records")
             yield Finding(
-                f"{sentence_case(counted(len(regions), 'region'))} of neighbouring CpGs passed.",
+                f"Of the regions of neighbouring CpGs, {self.passed(regions, 'region')}.",
                 [(sentences.region_name(row), sentences.effect(row, terms)) for row in best],
             )
 
-    def factor_findings(self, noun: str) -> Iterator[Finding]:
+    def factor_findings(self) -> Iterator[Finding]:
         if found := self.record.findings.factors:
-            yield Finding(sentences.hidden_factors(found, noun))
+            yield Finding(sentences.hidden_factors(found))
 
     def checks(self) -> list[str]:
         # Tests against a least effect are conservative by design, so their λ says nothing.
         own = [] if self.record.settings.min_delta else [sentences.inflation(self.record.findings)]
-        return own + super().checks()
+        return own + self.order_checks() + super().checks()
+
+    def order_checks(self) -> list[str]:
+        return sentences.order(self.record, self.result.sites, "CpGs")
 
     def tables(self) -> dict[str, tuple[str, Columns]]:
         return {
@@ -107,6 +123,7 @@ class SiteSections(StudySections):
 
     def figures(self) -> Iterator[Plan]:
         yield from self.genome_figures()
+        yield from self.factor_figures()
         if "cell_types" in self.result.tables:
             yield Plan(
                 "What each cell type could show",
@@ -114,13 +131,16 @@ class SiteSections(StudySections):
                 "four times in five. Where many CpGs have effects, smaller ones are found too.",
                 partial(ne.plot.cell_type_power, self.result),
             )
-        for cpg in self.result.called(self.result.sites)["cpg"].drop_duplicates().head(2):
+        for cpg in self.found(self.result.sites)["cpg"].drop_duplicates().head(2):
             yield from self.cpg_figures(cpg, cpg)
         yield from self.region_figures()
 
     def genome_figures(self) -> tuple[Plan, Plan]:
         result, sites = self.result, self.result.sites
         caption = f"Each point is a CpG{', in its best cell type' * ('cell_type' in sites)}."
+        if self.has_two_kinds():
+            way = "with" if self.record.findings.factors.adjusted else "without"
+            caption += f" Its test is {way} the hidden factors."
         if len(result.called(sites)):
             caption += " The dashed line marks the false discovery rate."
         n_unplaced = sites["cpg"][sites["pos"].isna()].nunique() if "pos" in sites else 0
@@ -137,7 +157,7 @@ class SiteSections(StudySections):
     def cpg_figures(self, title: str, cpg: str) -> Iterator[Plan]:
         study, caption = self.record.study, "Each point is a sample, without adjustment. "
         if study.kind == Survival.kind:
-            caption = "Kaplan–Meier curves, without adjustment. Grey ticks are censored samples."
+            caption = "Kaplan–Meier curves, without adjustment. Ticks are censored samples."
         elif study.kind == Number.kind:
             caption += "The line is the least-squares fit."
         elif len(study.classes) > 1:
@@ -153,7 +173,7 @@ class SiteSections(StudySections):
         if self.result.dmrs is None:
             return
         means = " Above, the unadjusted means." if mean_columns(self.record.study) else ""
-        for region in self.result.called(self.result.dmrs).head(2).to_dict("records"):
+        for region in self.found(self.result.dmrs).head(2).to_dict("records"):
             yield Plan(
                 f"Region {region['rank']}: {sentences.region_name(region)}",
                 "Each CpG's adjusted effect, with its 95% confidence interval and coloured by its "

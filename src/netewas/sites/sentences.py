@@ -4,11 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from netewas.model.factors import ASSOCIATED_P
 from netewas.model.other_traits import Groups, Number, Survival
 from netewas.model.trait import TwoClasses
-from netewas.report.wording import at_rate, counted, rounded, sentence_case
+from netewas.report.wording import at_rate, counted, rounded
 from netewas.results.effects import EffectTerms
 from netewas.results.run import RunRecord
+from netewas.results.tables import ADJUSTED, UNADJUSTED_ONLY
 
 # Outside this range, a sentence says how to read λ.
 LOW_INFLATION, HIGH_INFLATION = 0.8, 1.2
@@ -43,21 +45,42 @@ def cell_types(types: pd.DataFrame) -> tuple[str, list[tuple[str, str]]]:
     return text, list(zip(types["cell_type"], details, strict=True))
 
 
-def hidden_factors(factors: Any, noun: str) -> str:
-    """What was done about them and why, with the number of ``noun`` called either way."""
+def two_kinds(found: pd.DataFrame, has_factors: bool) -> tuple[int, str]:
+    """The number of adjusted findings, and the end of a sentence that counts the other kind."""
+    if not has_factors or "support" not in found:
+        return len(found), ""
+    n_others = int((found["support"] == UNADJUSTED_ONLY).sum())
+    others = f"{n_others:,} more" if n_others else "none"
+    ending = f' given the hidden factors ("{ADJUSTED}"), and {others} only without them'
+    return len(found) - n_others, ending + f' ("{UNADJUSTED_ONLY}")' * bool(n_others)
+
+
+def hidden_factors(factors: Any) -> str:
+    """What separates the two kinds of finding, and which of them the q-values are."""
     if not factors.n_estimated:
         return f"No hidden factors were adjusted for ({factors.reason})."
-    decision = "adjust for" if factors.adjusted else "do not adjust for the"
-    without = (
-        f"{factors.n_called_without_factors:,}" if factors.n_called_without_factors else "none"
-    )
+    which = "given them" if factors.adjusted else f"without them ({factors.reason})"
     return (
-        f"The tests {decision} {counted(factors.n_estimated, 'hidden factor')} ({factors.reason}). "
-        f"Such factors come from cell composition, a batch or the disease, and here explain "
-        f"{factors.share_of_trait:.0%} of the trait. "
-        f"{sentence_case(counted(factors.n_called_with_factors or 0, noun))} passed with the "
-        f"adjustment, and {without} without."
+        f"The {counted(factors.n_estimated, 'hidden factor')} "
+        f"explain{'s' * (factors.n_estimated == 1)} {factors.share_of_trait:.0%} of the trait. An "
+        "adjusted finding holds whatever such factors are; one that is unadjusted only is real if "
+        "they are the trait's biology, and false if they are a batch or a mixture of cells. The "
+        f"tables' effects and q-values are {which}."
     )
+
+
+def order(record: RunRecord, table: pd.DataFrame, nouns: str) -> list[str]:
+    """Why the ranks do not follow the q-values, if that is because of the hidden factors."""
+    factors = record.findings.factors
+    if not factors or factors.p_value is None or table["p_value"].is_monotonic_increasing:
+        return []
+    if factors.p_value > ASSOCIATED_P or factors.reason == "kept on request":
+        return []
+    return [
+        f"The ranks of the {nouns} do not follow their q-values, because the hidden factors go "
+        "with the trait. Those that clearly pass given the factors come first, and the rest follow "
+        "by the test without them."
+    ]
 
 
 def inflation(found: Any) -> str:
@@ -77,6 +100,10 @@ def region_name(region: Any) -> str:
     return f"{name}{place} ({counted(region['n_cpgs'], 'CpG')}{genes})"
 
 
+def kind(row: dict[Any, Any]) -> str:
+    return f"; {UNADJUSTED_ONLY}" if str(row.get("support")) == UNADJUSTED_ONLY else ""
+
+
 def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
     """A row's direction, effect, interval and q-value."""
     if "effect" in row:
@@ -86,13 +113,13 @@ def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
         parts = [f"{terms.name.lower()} {estimate}{interval}"]
     else:
         parts = [f"unadjusted difference {rounded(row['delta'])}"]
-    if "hazard_ratio_per_sd" in row:
+    if pd.notna(row.get("hazard_ratio_per_sd")):
         ratio, low, high = (rounded(row[f"hazard_ratio_per_sd{e}"]) for e in ("", "_low", "_high"))
         parts.append(f"per SD {ratio}, {low} to {high}")
-    if "effect_beta" in row and not terms.on_beta:
+    if pd.notna(row.get("effect_beta")) and not terms.on_beta:
         parts.append(f"{rounded(row['effect_beta'])} in beta")
     q = "the gene's q" if "top_cpg" in row else "q"
-    text = f"({'; '.join(parts)}; {q} = {row['q_value']:.2g})"
+    text = f"({'; '.join(parts)}; {q} = {row['q_value']:.2g}{kind(row)})"
     if terms.is_signed:
         text = f"{terms.direction(row.get('effect', row.get('delta')) > 0)} {text}"
     if "cell_type" in row:

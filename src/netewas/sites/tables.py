@@ -57,10 +57,12 @@ def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:
     return columns
 
 
-def unadjusted_columns(fit: AssayFit, rows: Indices) -> dict[str, Doubles]:
-    """The effects that the findings without the factors rest on."""
-    found = fit.associations
-    return {"effect_without_factors": found.effect[rows], "se_without_factors": found.se[rows]}
+def other_effect_columns(fits: WithAndWithout[AssayFit], rows: Indices) -> dict[str, Doubles]:
+    """The effects under the design that `q_value` is not from, since findings rest on them too."""
+    if fits.other is None:
+        return {}
+    found = fits.other.associations
+    return {f"effect{fits.suffix}": found.effect[rows], f"se{fits.suffix}": found.se[rows]}
 
 
 def site_table(
@@ -85,9 +87,9 @@ def site_table(
         "p_value": main.associations.p_value[sites],
         **{name: values[order] for name, values in finding_columns(tests, fdr).items()},
     }
-    if fits.is_adjusted:
-        columns |= unadjusted_columns(fits.without_factors, sites)
-        columns["p_value_without_factors"] = fits.without_factors.associations.p_value[sites]
+    if fits.other is not None:
+        columns |= other_effect_columns(fits, sites)
+        columns[f"p_value{fits.suffix}"] = fits.other.associations.p_value[sites]
     columns |= {name: values.array[sites] for name, values in assay.unadjusted.items()}
     columns |= {name: values[sites] for name, values in flags.items()}
     return ranked_table(columns), sites, tests.map(lambda own: own.q_value)

@@ -29,6 +29,8 @@ LEAST_SIGNAL = 0.4
 #: The share by which a source must raise that mean. Correlated features raise it a little even
 #: where they add nothing on all samples, because they average out a half-sample's noise.
 MARGINS: dict[str, float] = {"network": 0.03, "correlation": 0.045, "gene scores": 0.015}
+#: The share that holds must rise by two standard errors over the splits, and visibly in percent.
+LEAST_GAIN = 0.01
 #: Weights tuned on half-samples are shrunk by this factor before they are used on all samples.
 WEIGHT_ON_ALL = 0.35
 # A half-sample's variances are shrunk towards those of all samples with this many df.
@@ -65,6 +67,11 @@ def weigh_sources(
     cut = -round(HOLDING_RANGE * n_top)
     holds = again >= np.partition(scores[other_half], cut, axis=1)[:, cut, None]
 
+    def holding(scores: Floats) -> Doubles:
+        """For each split, the share of one half's leading genes that hold in the other."""
+        top: Indices = np.argpartition(scores, -n_top, axis=1)[:, -n_top:]
+        return np.take_along_axis(holds, top, 1).reshape(N_SPLITS, -1).mean(axis=1)
+
     def replication(scores: Floats) -> tuple[float, float]:
         """The leading genes' mean statistic in the other half, and the share that hold there."""
         top: Indices = np.argpartition(scores, -n_top, axis=1)[:, -n_top:]
@@ -79,7 +86,9 @@ def weigh_sources(
         predicted = predict(residuals)
         after, weight = max((replication(scores + w * predicted[1:]), w) for w in WEIGHTS)
         # The mean alone can rise while a few strong genes are pushed out of the list.
-        helps = after[0] > (1 + MARGINS[name]) * before[0] and after[1] > before[1]
+        gains = holding(scores + weight * predicted[1:]) - holding(scores)
+        least = max(LEAST_GAIN, 2 * gains.std(ddof=1) / np.sqrt(N_SPLITS))
+        helps = after[0] > (1 + MARGINS[name]) * before[0] and gains.mean() >= least
         weighed.append(Source(name, WEIGHT_ON_ALL * weight if helps else 0.0, after[1], before[1]))
         if helps:
             scores, before = scores + weight * predicted[1:], after

@@ -116,8 +116,7 @@ def _measure(scan: Scan, fit: AssayFit, spans: Spans) -> Sums:
 
 def _either_way(found: WithAndWithout[Regions]) -> Spans:
     """The main test's regions. Where it calls none, the other test's better ones replace them."""
-    main = found.main
-    other = found.without_factors if found.is_adjusted else found.with_factors
+    main, other = found.main, found.other
     if other is None:
         return main.spans
     rival = _best_overlapping(main, other.spans).q_value
