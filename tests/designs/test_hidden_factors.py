@@ -34,7 +34,8 @@ def test_a_batch_is_adjusted_for_and_both_answers_are_given(draw, said):
         ours, theirs = (result.tables[table].set_index(key) for result in (ranking, plain))
         np.testing.assert_allclose(ours["q_value_without_factors"], theirs["q_value"][ours.index])
     assert factors["n_called_without_factors"] == plain.run["findings"]["n_genes_called"] > 150
-    assert f"{len(called)} genes passed with the adjustment" in said(ranking)
+    assert f"{len(called)} of 500 genes" in said(ranking)
+    assert f"{(genes['support'] == 'unadjusted only').sum()} more only without" in said(ranking)
 
 
 @pytest.mark.parametrize(
@@ -185,9 +186,9 @@ def test_cell_fractions_are_recovered_and_adjusted_for(draw, said, source):
         < len(data.called(data.study(beta), n_factors=0))
     )
     ranking = data.rank(study)
-    first = ranking.run["study"]["cell_fractions"]["Cases (1)"][reference.columns[0]]
+    first = ranking.run["study"]["cell_fractions"]["status = 1"][reference.columns[0]]
     assert first == pytest.approx(fractions[data.status, 0].mean(), abs=0.01)
-    assert "Mean cell fractions in Controls (0)" in said(ranking)
+    assert "Mean cell fractions in status = 0" in said(ranking)
     with pytest.raises(ne.InputError, match="Only 10 of the cell reference's"):
         data.study(beta.drop(reference.index[10:]), cell_reference=reference)
     with pytest.raises(ne.InputError, match="beta values from 0 to 1"):

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from matplotlib import pyplot
-from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy import stats
 from scipy.spatial.distance import cdist
@@ -49,9 +48,9 @@ def test_top_genes_shows_each_effect_with_its_interval(ranking, ax):
     np.testing.assert_allclose(np.array(intervals.get_segments())[..., 0], expected)
 
 
-def test_a_gene_that_is_not_called_has_no_colour(ranking, ax):
+def test_a_gene_that_is_no_finding_has_no_colour(ranking, ax):
     plot.top_genes(ranking, 60, ax=ax)
-    called = (ranking.genes["q_value"][:60] <= 0.1).to_numpy()
+    called = ranking.genes["support"][:60].notna().to_numpy()
     assert 0 < called.sum() < 60
     coloured = np.ptp(ax.collections[-1].get_edgecolors()[:, :3], axis=1) > 0
     assert coloured.tolist() == called.tolist()
@@ -59,10 +58,22 @@ def test_a_gene_that_is_not_called_has_no_colour(ranking, ax):
 
 def drawn(ax):
     """The points of a Manhattan or volcano plot, by colour."""
-    (rest,) = (line.get_xydata() for line in ax.lines if line.get_marker() == "o")
-    called = ax.collections[-1]
-    colours = np.array([to_hex(face).upper() for face in called.get_facecolors()])
-    return {style.GREY: rest} | {one: called.get_offsets()[colours == one] for one in colours}
+    return {line.get_color(): line.get_xydata() for line in ax.lines if line.get_marker() == "o"}
+
+
+def test_the_two_kinds_of_finding_differ_in_every_figure(ranking, ax):
+    sites = ranking.sites.copy()
+    last = sites.index[-1]
+    evidence = {"effect": -0.01, "effect_without_factors": 0.9, "q_value_without_factors": 0.01}
+    sites.loc[last, [*evidence, "support"]] = [*evidence.values(), "unadjusted only"]
+    result = replace(ranking, sites=sites)
+    points = drawn(plot.factor_effects(result, ax=ax))
+    assert [0.9, -0.01] in points[style.PALE[style.UP]].tolist()
+    best = sites[sites["effect"] > 0].iloc[0]
+    assert [best["effect_without_factors"], best["effect"]] in points[style.UP].tolist()
+    for figure in (plot.volcano, plot.manhattan):
+        ax.clear()
+        assert {style.UP, style.PALE[style.UP]} <= drawn(figure(result, ax=ax)).keys()
 
 
 def test_the_volcano_has_every_called_cpg_on_its_side(ranking, ax):
@@ -87,6 +98,7 @@ def test_the_manhattan_plot_orders_chromosomes_and_thins_a_whole_array(ranking, 
         pos=rng.integers(1, 10**8, n),
         p_value=rng.random(n),
         q_value=1.0,
+        support=None,
     )
     sites.loc[0, ["chr", "pos", "p_value", "q_value", "effect"]] = ["10", 5 * 10**7, 1e-9, 0, -1]
     points = drawn(plot.manhattan(replace(ranking, sites=sites), ax=ax))

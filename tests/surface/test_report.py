@@ -111,9 +111,9 @@ def test_the_report_works_in_a_browser_and_text_stays_text(awkward, tmp_path):
     assert np.allclose(np.float64(seen["falling"]), genes["p_value"].nlargest(15), rtol=0.01)
     assert set(seen["found"]) == set(genes["gene"][genes["gene"].str.startswith("G59")])
     assert seen["none"] == [[], "No match"]
-    assert seen["faint"] == (genes["q_value"][15:30] > 0.1).tolist()
+    assert seen["faint"] == genes["support"][15:30].isna().tolist()
     assert unquote(seen["link"]) == f"https://www.ncbi.nlm.nih.gov/gene/?term={markup}"
-    assert len(seen["widths"]) == 11
+    assert len(seen["widths"]) == 12
     assert min(seen["widths"]) > 0
     assert (seen["doubt"], seen["requests"]) == (markup, 0)
     assert markup in seen["title"]
@@ -221,7 +221,7 @@ def test_the_findings_name_the_leaders_with_effect_and_direction(ranking, found)
     low, high = gene.effect + stats.t.ppf([0.025, 0.975], gene.df) * gene.se
     way = "higher" if gene.delta > 0 else "lower"
     numbers = f"difference {gene.effect:#.3g}, 95% CI {low:#.3g} to {high:#.3g}"
-    assert f"{gene.gene}: at {gene.top_cpg}, {way} in cases ({numbers}" in text
+    assert f"{gene.gene}: at {gene.top_cpg}, {way} where status = 1 ({numbers}" in text
     assert f"{ranking.dmrs['start'][0]:,}" in text and ranking.pathways["pathway"][0] in text
     assert ranking.genes["gene"].iloc[-1] not in text
     path = found.paths.iloc[0]

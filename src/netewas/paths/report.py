@@ -15,7 +15,7 @@ from netewas.results.effects import wald_interval
 from netewas.results.sections import StudySections, interval_text
 from netewas.results.tables import UNADJUSTED_ONLY, has_values
 from netewas.sites.report import TEST_CONSTANTS
-from netewas.sites.sentences import hidden_factors
+from netewas.sites.sentences import hidden_factors, two_kinds
 
 
 class PathSections(StudySections):
@@ -34,11 +34,10 @@ class PathSections(StudySections):
     def findings(self) -> list[Finding]:
         found = self.result
         settings, paths, counts = found.record.settings, found.paths, found.record.findings
-        n_genes = f"{len(found.called(found.genes)):,} of {counted(len(found.genes), 'gene')}"
-        text = f"The expression of {n_genes} is associated with the trait at that rate."
-        expression = Finding(
-            f"{text} {hidden_factors(counts.factors, 'gene')}" if counts.factors else text
-        )
+        n_adjusted, ending = two_kinds(found.supported(found.genes), self.has_two_kinds())
+        n_genes = f"{n_adjusted:,} of {counted(len(found.genes), 'gene')}"
+        text = f"The expression of {n_genes} is associated with the trait at that rate{ending}."
+        expression = Finding(f"{text} {hidden_factors(counts.factors)}" if counts.factors else text)
         if paths.empty:
             text = (
                 f"No path was found {at_rate(settings.fdr)}: no CpG was chosen for a leading gene."
@@ -133,6 +132,7 @@ class PathSections(StudySections):
                 "least-squares line.",
                 partial(ne.plot.path_scatter, found, path.cpg, path.gene),
             )
+        yield from self.factor_figures()
         yield Plan(
             "Expression of the top genes",
             "The adjusted association with the trait, with its 95% confidence interval."

@@ -16,7 +16,7 @@ from netewas.paths.options import Options
 from netewas.paths.search import GeneScores
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.fitting import AssayFit
-from netewas.sites.tables import ranked_table, unadjusted_columns
+from netewas.sites.tables import other_effect_columns, ranked_table
 from netewas.study.assay import Assay
 
 
@@ -127,9 +127,7 @@ def gene_table(
         **main.effects,
         "p_value": tests.p_value,
         **finding_columns(row_tests, options.fdr),
-        **(
-            unadjusted_columns(fits.without_factors, np.arange(n_genes)) if fits.is_adjusted else {}
-        ),
+        **other_effect_columns(fits, np.arange(n_genes)),
         "delta": expression.delta,
         "leading": np.isin(np.arange(n_genes), genes.leading),
     }

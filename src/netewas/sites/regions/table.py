@@ -44,24 +44,27 @@ def region_table(
         clusters, spans, given = options.targets.locate(study.probes, among, audit)
         both = fits.map(lambda fit: _measure(_scan(fit, clusters), fit, spans))
         tests = both.map(lambda own: RowTests(own.z, benjamini_hochberg(two_sided_p(own.z))))
-        sums, n_tests = both.main, float(len(spans.first))
+        n_tests = float(len(spans.first))
     else:
         clusters, given = Clusters.from_positions(study.probes, among), {}
         if not (n_tests := total_weight(clusters)):
             return None
-        scans = fits.map(lambda fit: _scan(fit, clusters))
-        found = scans.map(Scan.find)
+        scans = fits.map(lambda fit: (_scan(fit, clusters), fit))
+        found = scans.map(lambda own: own[0].find())
         spans = _either_way(found)
         tests = found.map(lambda own: _best_overlapping(own, spans))
-        sums = _measure(scans.main, fits.main, spans)
+        both = scans.map(lambda own: _measure(*own, spans))
     by_cpg = fits.main.effects | {"delta": study.methylation.delta}
     columns = {
         **clusters.columns(spans) | given,
-        **effect_columns(sums, tests.main.q_value),
+        **effect_columns(both.main, tests.main.q_value),
         **{n: clusters.means(spans, by_cpg[n]) for n in AVERAGED if n in by_cpg},
         **finding_columns(tests, options.fdr),
         "genes": region_genes(study.annotation, clusters, spans),
     }
+    if both.other is not None and tests.other is not None:
+        other = effect_columns(both.other, tests.other.q_value)
+        columns |= {name + fits.suffix: other[name] for name in ("effect", "se")}
     found_inflation = inflation((fits.with_factors or fits.main).associations.z[among])
     return ranked_table(columns, finding_order(tests, inflation=found_inflation, n_tests=n_tests))
 
