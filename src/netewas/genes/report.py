@@ -129,7 +129,7 @@ class GeneSections(SiteSections):
         yield from self.region_figures()
         graph = ranking.subnetwork(ne.plot.graphs.MOST_GENES).subgraph(called["gene"])
         # A few linked pairs among the findings are what chance gives.
-        network = self.record.findings.network
+        network = getattr(self.record.findings, "network", None)
         is_used = network.helped if network else not self.record.settings.adaptive
         if is_used and any(degree > 1 for _, degree in graph.degree):
             yield Plan(
