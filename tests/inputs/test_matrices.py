@@ -9,6 +9,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -55,6 +56,7 @@ SAVED = {
     "separator after each row": lambda b: lines(b)[0] + "\n" + ",\n".join([*lines(b)[1:], ""]),
     "totals": lambda b: pd.concat([b, b.sum().to_frame("Total").T]).to_csv(),
     "bzip2": lambda b: bz2.compress(b.to_csv().encode()),
+    "zstd": lambda b: pa.compress(b.to_csv().encode(), "zstd", asbytes=True),
     "xz": lambda b: lzma.compress(b.to_csv().encode()),
     "gzip without its extension": lambda b: gzip.compress(b.to_csv().encode()),
 }
