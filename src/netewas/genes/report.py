@@ -50,7 +50,7 @@ class GeneSections(SiteSections):
             # The paper ranks by selection, and has no tests.
             first = sentences.leading_genes(ranking, ranking.genes.head(N_MAIN_LEADERS), terms)
             selected = sentences.selection(self.record.findings.stability)
-            found = [Finding(f"{selected} These genes rank first.", first), Finding(text)]
+            found = [Finding(selected, first), Finding(text)]
         found += self.factor_findings()
 
         cpgs = ranking.sites.drop_duplicates("cpg")

@@ -20,7 +20,7 @@ from netewas.sites.sentences import hidden_factors, two_kinds
 
 class PathSections(StudySections):
     template = "paths/templates/methods.html"
-    key_columns = "rank cpg gene kind q_value q_value_without_factors indirect_effect score stable"
+    key_columns = "rank cpg gene kind q_value support correlation indirect_effect score stable"
     repeats = StudySections.repeats | {"adjusted_correlation": "correlation"}
     optional = ("own_gene", "stable", "leading", "n_stable_paths", "path_score")
     constants = TEST_CONSTANTS
