@@ -17,11 +17,13 @@ from netewas.sites.sentences import order
 
 class GeneSections(SiteSections):
     template = "genes/templates/methods.html"
-    key_columns = "rank gene effect se effect_beta hazard_ratio q_value support direction top_cpg"
-    repeats = SiteSections.repeats | {"rank_without_network": "rank", "n_loci": "n_genes"}
+    key_columns = "rank gene effect se hazard_ratio q_value q_value_without_factors support top_cpg"
+    repeats = SiteSections.repeats | {"n_loci": "n_genes"}
     saved_only = (
         *SiteSections.saved_only,
         "evidence",
+        "network_weight",
+        "rank_without_network",
         "degree",
         "rank_without_covariates",
         "top_cpg_with_factors",
@@ -29,7 +31,6 @@ class GeneSections(SiteSections):
     )
     optional = (
         *SiteSections.optional,
-        "network_weight",
         "selection_probability",
     )
 

@@ -11,10 +11,10 @@ import netewas as ne
 from netewas.model.other_traits import Groups, Survival
 from netewas.model.trait import TwoClasses, is_code
 from netewas.report.listing import cell_text
-from netewas.report.sections import Plan, Sections
+from netewas.report.sections import N_OTHER_LEADERS, Plan, Sections
 from netewas.report.wording import counted, listed, sentence_case
 from netewas.results.run import StudyRecord
-from netewas.results.tables import as_found, chromosome_names, has_values
+from netewas.results.tables import ADJUSTED, as_found, chromosome_names, has_values
 
 BROWSER = "https://genome.ucsc.edu/cgi-bin/hgTracks?db={}&position="
 GENE_SEARCH = "https://www.ncbi.nlm.nih.gov/gene/?term="
@@ -37,8 +37,16 @@ class StudySections(Sections):
     )
 
     def found(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The findings of both kinds, each with the evidence that it passed by."""
-        return as_found(self.result.supported(table), self.record.settings.fdr)
+        """The findings of both kinds, each with the evidence that it passed by.
+
+        The best adjusted ones come first, so that they are named even if others rank higher.
+        """
+        found = as_found(self.result.supported(table), self.record.settings.fdr)
+        if "support" not in found:
+            return found
+        adjusted = found["support"] == ADJUSTED
+        first = adjusted & (adjusted.cumsum() <= N_OTHER_LEADERS)
+        return found.iloc[np.argsort(~first.to_numpy(), kind="stable")]
 
     def measured(self) -> str:
         settings = self.record.settings

@@ -11,7 +11,7 @@ import netewas as ne
 from netewas.model import factors, linear, other_traits
 from netewas.model.other_traits import Number, Survival
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
-from netewas.report.wording import counted
+from netewas.report.wording import counted, sentence_case
 from netewas.results.effects import mean_columns
 from netewas.results.sections import StudySections
 from netewas.results.tables import count_findings, has_values, site_genes
@@ -28,7 +28,7 @@ TEST_CONSTANTS = {
 
 class SiteSections(StudySections):
     template = "sites/templates/methods.html"
-    key_columns = "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value support"
+    key_columns = "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value q_value_without_factors support"
     optional: ClassVar[tuple[str, ...]] = ("genotype_like", "n", "n_cpgs")
     constants = TEST_CONSTANTS
 
@@ -50,10 +50,14 @@ class SiteSections(StudySections):
 
     def passed(self, found: pd.DataFrame, noun: str, among: int | None = None) -> str:
         """Such as "3 of 80 pathways passed", for both kinds of finding."""
-        n_adjusted, ending = sentences.two_kinds(found, self.has_two_kinds())
-        if among is None:
-            return f"{counted(n_adjusted, noun)} passed{ending}"
-        return f"{n_adjusted:,} of {counted(among, noun)} passed{ending}"
+        n_adjusted = sentences.two_kinds(found, self.has_two_kinds())[0]
+        total = (
+            counted(len(found), noun)
+            if among is None
+            else f"{len(found):,} of {counted(among, noun)}"
+        )
+        kinds = f" ({n_adjusted:,} adjusted, {len(found) - n_adjusted:,} unadjusted only)"
+        return f"{total} passed{kinds * bool(self.has_two_kinds() and len(found))}"
 
     def cell_type_findings(self) -> Iterator[Finding]:
         if (types := self.result.tables.get("cell_types")) is not None:
@@ -89,7 +93,7 @@ class SiteSections(StudySections):
             regions, terms = self.found(self.result.dmrs), self.result.terms
             best = regions.head(N_OTHER_LEADERS).to_dict("records")
             yield Finding(
-                f"Of the regions of neighbouring CpGs, {self.passed(regions, 'region')}.",
+                sentence_case(f"{self.passed(regions, 'region')}."),
                 [(sentences.region_name(row), sentences.effect(row, terms)) for row in best],
             )
 
