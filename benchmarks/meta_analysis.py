@@ -34,7 +34,7 @@ from netewas import meta_analyze
 start, cpu = time.perf_counter(), time.process_time()
 sites = meta_analyze({str(n): path for n, path in enumerate(sys.argv[1:])}).sites
 times = time.perf_counter() - start, time.process_time() - cpu
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 ** (sys.platform != "darwin")
 print(json.dumps([*times, peak, sites.loc[sites["q_value"] <= 0.1, "cpg"].tolist()]))
 """
 
@@ -209,8 +209,8 @@ def speed(options: argparse.Namespace) -> Checks:
     false = 1 - pd.Index(called).isin(true).mean()
     yield (
         f"{n_cohorts} cohorts of {n_cpgs:,} CpGs: {seconds:.1f} s, {seconds / peer[0]:.1f} times "
-        f"pyarrow's {peer[0]:.1f} s ({cpu / peer[1]:.1f} times its CPU time of {peer[1]:.1f} s), in "
-        f"{peak / 1e9:.2f} GB; false share {false:.3f}",
+        f"pyarrow's {peer[0]:.1f} s ({cpu / peer[1]:.1f} times its CPU time of {peer[1]:.1f} s), "
+        f"in {peak / 1e9:.2f} GB; false share {false:.3f}",
         false <= 0.12,
     )
 

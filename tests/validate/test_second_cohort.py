@@ -9,7 +9,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 import netewas as ne
 from netewas.cli import command
-from netewas.validate import replicate
+from netewas.validate import comparability, replicate, replicate_sites
 
 FIRST, SECOND = slice(0, 120), slice(120, 200)
 QUICK = {"n_subsamples": 0, "n_jobs": 1}
@@ -47,6 +47,7 @@ def ranking(study_of):
         ({}, {}),
         ({}, {"n_factors": 3}),
         ({}, {"test": "variability"}),
+        ({}, {"test": "robust"}),
         ({"trait": "dose"}, {}),
         ({"status": "status", "case": 1, "time": "days"}, {}),
         ({"status": "group"}, {}),
@@ -60,9 +61,14 @@ def test_the_cohort_gets_the_discoverys_analysis(study_of, trait, settings):
     assert found.n_factors == second.record.settings.n_factors
     genes = found.tables["genes"]
     own = second.sites.set_index("cpg").loc[first.genes["top_cpg"][:20]]
+    without = (genes["support"] == "unadjusted only").to_numpy()
+
+    def as_found(table, column):
+        return np.where(without, table.get(f"{column}_without_factors", np.nan), table[column])
+
     for column in ("effect", "se", "p_value"):
-        np.testing.assert_allclose(genes[f"{column}_replication"], own[column])
-    np.testing.assert_allclose(genes["effect_discovery"], first.genes["effect"][:20])
+        np.testing.assert_allclose(genes[f"{column}_replication"], as_found(own, column))
+    np.testing.assert_allclose(genes["effect_discovery"], as_found(first.genes[:20], "effect"))
     assert ("effect_combined" in genes) == (trait != {"status": "group"})
     assert f"{genes['replicated'].sum()} of 20 genes replicated" in found.summary()
 
@@ -84,7 +90,7 @@ def test_the_combination_is_that_of_statsmodels(ranking, study_of):
 def test_true_findings_replicate_and_reversed_ones_do_not(demo, ranking, study_of):
     cohort = study_of(SECOND)
     genes = replicate(ranking, cohort).tables["genes"]
-    assert genes["gene"].tolist() == ranking.called(ranking.genes)["gene"].tolist()
+    assert genes["gene"].tolist() == ranking.supported(ranking.genes)["gene"].tolist()
     assert set() < {*genes["gene"][genes["replicated"]]} <= {*demo.true_genes}
     reversed_ = replicate(ranking, cohort.with_status(~cohort.status)).tables["genes"]
     assert not (reversed_["replicated"] & genes["replicated"]).any()
@@ -108,16 +114,19 @@ def test_regions_use_the_discoverys_cpgs_and_absent_ones_stay_listed(demo, study
     assert "The cohort lacks 1 more" in found.summary()
 
 
-def test_paths_replicate_by_both_edges(demo, study_of):
+def test_paths_replicate_by_both_edges(demo, study_of, monkeypatch):
     first, second = (study_of(part, expression=demo.expression) for part in (FIRST, SECOND))
     found = ne.find_paths(first, **QUICK)
-    same = replicate(found, first)
-    paths = same.tables["paths"]
+    for result in (found, replace(found, study=None)):
+        with pytest.raises(ne.InputError, match=r"same (samples|cohort)"):
+            replicate(result, first)
+    with monkeypatch.context() as unguarded:
+        unguarded.setattr(comparability, "compare_statistics", lambda *_: (0.0, True))
+        paths = replicate(replace(found, study=None), first).tables["paths"]
     np.testing.assert_allclose(paths["effect_replication"], paths["effect_discovery"], rtol=1e-4)
-    assert any("same samples" in warning for warning in same.audit.warnings)
     again = replicate(found, second)
     assert again.tables["paths"]["replicated"].mean() > 0.5
-    assert not any("same samples" in warning for warning in again.audit.warnings)
+    assert not any("share samples" in warning for warning in again.audit.warnings)
 
     # Mirrored expression reverses both edges, and leaves their product as it was.
     mirrored = replicate(found, study_of(SECOND, expression=-demo.expression)).tables["paths"]
@@ -156,7 +165,8 @@ def test_m_values_and_percentages_are_comparable_with_beta_values(demo, ranking,
 def test_a_result_without_anything_to_test_is_refused(ranking, study_of):
     cohort = study_of(SECOND)
     nothing = {
-        name: ranking.tables[name].assign(q_value=1.0) for name in ("genes", "sites", "dmrs")
+        name: ranking.tables[name].assign(q_value=1.0, support=None)
+        for name in ("genes", "sites", "dmrs")
     }
     old = ne.load(Path(__file__).parents[1] / "surface/saved/version_1/genes")
     for result, message in ((replace(ranking, **nothing), "no finding"), (old, "netewas 0.1")):
@@ -184,3 +194,99 @@ def test_the_command_takes_the_trait_from_the_discovery(
     assert ne.load("result") == first
     with pytest.raises(ne.InputError, match="already holds"):
         command.main(arguments.split(), standalone_mode=False)
+
+
+def simulated(rng, prefix, effects, severity=False, n=100):
+    """With three hidden factors, one of which goes with the trait."""
+    y = np.arange(n) % 2
+    loadings = np.random.default_rng(0).normal(0, 0.12, (len(effects), 3))
+    factors = rng.normal(size=(3, n)) + np.outer([0.8, 0, 0], y)
+    response = np.outer(effects, y * (rng.gamma(4, 0.25, n) if severity else 1))
+    values = rng.normal(0, 0.3, (len(effects), n)) + loadings @ factors + response
+    frame = pd.DataFrame(values).rename(index="cg{:08}".format, columns=(prefix + "{:03}").format)
+    return frame, pd.DataFrame({"y": y}, frame.columns)
+
+
+def as_study(values, samples, case=1):
+    return ne.Study(values, samples.loc[values.columns], status="y", case=case)
+
+
+@pytest.fixture(scope="module")
+def cohorts():
+    rng = np.random.default_rng(3)
+    effects = (rng.random(4000) < 0.08) * rng.normal(0, 0.4, 4000)
+    first, second = (simulated(rng, prefix, effects) for prefix in "AB")
+    return ne.ewas(as_study(*first)), second
+
+
+def test_both_checks_give_one_answer_for_each_kind_of_support(cohorts):
+    found, second = cohorts
+    cohort, findings = as_study(*second), found.supported(found.sites)
+    again, listed = replicate(found, cohort).tables["sites"], replicate_sites(cohort, findings)
+    for column in ("effect", "se", "p_value", "q_value"):
+        np.testing.assert_allclose(again[f"{column}_replication"], listed[column])
+    assert again["same_direction"].equals(listed["same_direction"])
+    own = ne.ewas(cohort).sites.set_index("cpg").loc[again["cpg"]]
+    without = (again["support"] == "unadjusted only").to_numpy()
+    assert 20 < without.sum() < len(without) - 20
+    expected = np.where(without, own["p_value_without_factors"], own["p_value"])
+    np.testing.assert_allclose(again["p_value_replication"], expected)
+    adjusted = stats.false_discovery_control(expected[~without])
+    np.testing.assert_allclose(again["q_value_replication"][~without], adjusted)
+
+
+def test_a_panel_of_hits_keeps_its_effects():
+    rng = np.random.default_rng(5)
+    effects = (rng.random(6000) < 0.08) * rng.normal(0, 0.5, 6000)
+    first, (values, samples) = (simulated(rng, prefix, effects, True) for prefix in "AB")
+    found = ne.ewas(as_study(*first))
+    hits = found.called(found.sites)
+    panel = as_study(values.loc[hits["cpg"]], samples)
+    again = replicate(found, panel)
+    assert len(hits) > 200
+    assert again.n_factors == 0
+    assert again.tables["sites"]["replicated"].mean() > 0.8
+    assert (replicate_sites(panel, hits)["q_value"] <= 0.1).mean() > 0.8
+
+
+def test_a_reversed_coding_is_named(cohorts):
+    found, (values, samples) = cohorts
+    assert "reversed" in replicate(found, as_study(values, 2 - samples)).summary()
+    assert "reversed" not in replicate(found, as_study(values, samples)).summary()
+
+
+def test_shared_samples_under_other_ids_replicate_nothing():
+    y = (np.arange(140) >= 20) * 1
+    values = pd.DataFrame(np.random.default_rng(8).normal(size=(3000, 140)))
+    values = values.rename(index="cg{:08}".format, columns="S{:03}".format)
+    samples = pd.DataFrame({"y": y}, values.columns)
+    found = ne.ewas(as_study(values.iloc[:, :80], samples))
+    second = values.iloc[:, np.r_[:20, 80:140]].add_prefix("B")
+    cohort = as_study(second, samples.rename("B{}".format))
+    with pytest.raises(ne.InputError, match=r"20 of the cohort's samples.*'BS000'"):
+        replicate(found, cohort, top=50)
+    again = replicate(replace(found, study=None), cohort, top=50)
+    assert again.tables["sites"]["replicated"].sum() <= 1
+    assert "may share samples" in again.summary()
+
+
+def test_summary_statistics_replicate_as_the_samples_do(cohorts, tmp_path, capsys):
+    found, second = cohorts
+    own = ne.ewas(as_study(*second))
+    expected = replicate(found, own.study).tables["sites"].query("support == 'adjusted'")
+    path = own.export(tmp_path / "shared")
+    panel = own.sites[own.sites["cpg"].isin(expected["cpg"])]
+    for source in (own, path, panel):
+        again = replicate(found, source).tables["sites"].loc[expected.index]
+        pd.testing.assert_frame_equal(again, expected, rtol=1e-6)
+    percent = panel[["cpg", "p_value"]].assign(effect=100 * panel["effect"], se=100 * panel["se"])
+    again = replicate(found, percent).tables["sites"].loc[expected.index]
+    assert "effect_combined" not in again
+    assert again["replicated"].equals(expected["replicated"])
+    with pytest.raises(ne.InputError, match="cut at a p-value"):
+        replicate(replace(found, sites=found.sites[::2]), own.sites.query("p_value < 0.01"))
+
+    folder = found.save(tmp_path / "first", report=False)
+    arguments = ["replicate", str(folder), "--summary", str(path), "--out", str(folder)]
+    command.main(arguments, standalone_mode=False)
+    assert "CpGs replicated" in capsys.readouterr().out

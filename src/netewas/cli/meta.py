@@ -54,8 +54,8 @@ COLUMNS = [
 def meta(cohorts: tuple[Path, ...], out: str, force: bool, verbose: bool, **chosen: Any) -> None:
     """Pool the summary statistics of cohorts, and find regions, genes and pathways.
 
-    Each cohort is a folder from `netewas ewas` or `netewas genes`, or a table of all CpGs with their
-    effects, and standard errors, t or p.
+    Each cohort is a folder from `netewas ewas` or `netewas genes`, or a table of all CpGs with
+    their effects, and standard errors, t or p.
     """
     names = chosen.pop("names") or _names(cohorts)
     if len(names) != len(cohorts) or len(set(names)) < len(names):

@@ -19,31 +19,47 @@ Example:
 
 @click.command(epilog=EXAMPLE)
 @click.argument("result", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--summary",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="FILE_OR_FOLDER",
+    help="Summary statistics or saved result of the second cohort, in place of --methylation.",
+)
 @opt.options(opt.SAMPLES, opt.annotation(), opt.expression(), opt.out())
 @opt.count("--top", "Test each table's first N rows, in place of the significant ones.", 1)
 @opt.options(opt.JOBS, opt.VERBOSE, opt.READING_STUDY, opt.EXPRESSION_SCALE)
 def replicate(result: Path, out: str, force: bool, verbose: bool, **chosen: Any) -> None:
     """Test a result's findings in a second cohort.
 
-    RESULT is a folder from `netewas genes` or `netewas paths`, and the options describe the second
-    cohort. Without --status, --trait or --formula, it has the discovery's columns and labels. The
-    test and the handling of hidden factors are the discovery's.
+    RESULT is a folder from `netewas ewas`, `genes`, `paths` or `meta`, and the options describe the
+    second cohort. Without --status, --trait or --formula, it has the discovery's columns and
+    labels. The test and the handling of hidden factors are the discovery's.
     """
     from netewas.io.output_folder import check_writable
     from netewas.validate.replicated import Replication
-    from netewas.validate.second_cohort import check_replicable
+    from netewas.validate.second_cohort import choose_findings
 
-    top, n_jobs = chosen.pop("top"), chosen.pop("n_jobs")
+    top, n_jobs, summary = (chosen.pop(name) for name in ("top", "n_jobs", "summary"))
+    if summary is None and chosen["methylation"] is None:
+        raise click.UsageError("Missing option '--methylation' or '--summary'.")
+    if summary is not None and any(chosen.values()):
+        raise click.UsageError("--summary takes the place of the options that describe samples.")
     with reporting(logging.INFO if verbose else logging.WARNING):
         discovery = ne.load(result)
-        check_replicable(discovery, top)
+        choose_findings(discovery, top)
         check_writable(out, Replication.file_names(), force)
-        options = _with_defaults(opt.given(chosen), discovery.record.study)
+        options = {} if summary else _with_defaults(opt.given(chosen), discovery.record.study)
         found = interruptibly(
-            lambda: ne.validate.replicate(discovery, ne.Study(**options), top=top, n_jobs=n_jobs)
+            lambda: ne.validate.replicate(
+                discovery, summary or ne.Study(**options), top=top, n_jobs=n_jobs
+            )
         )
         folder = found.save(out, force)
     click.echo(f"{found.summary()}\n\nTables: {folder}")
+
+
+# The other commands require the matrix, and share its option.
+next(option for option in replicate.params if option.name == "methylation").required = False
 
 
 def _with_defaults(chosen: dict[str, Any], discovery: Any) -> dict[str, Any]:
@@ -51,7 +67,7 @@ def _with_defaults(chosen: dict[str, Any], discovery: Any) -> dict[str, Any]:
     from netewas.model.trait import TwoClasses
 
     defaults: dict[str, Any] = {"samples": None}
-    if {"status", "trait", "formula"} & chosen.keys():
+    if {"status", "trait", "formula"} & chosen.keys() or discovery.options is None:
         pass
     elif discovery.formula is not None:
         defaults |= {name: getattr(discovery, name) for name in ("formula", "term", "contrast")}
@@ -63,5 +79,7 @@ def _with_defaults(chosen: dict[str, Any], discovery: Any) -> dict[str, Any]:
             # In survival without censoring, the control's label is in no sample table.
             defaults["control"] = discovery.control if discovery.kind == TwoClasses.kind else None
     # Otherwise the findings on X and Y would be dropped from the cohort.
-    keep = chosen["keep_sex_chromosomes"] or discovery.options.keep_sex_chromosomes
+    keep = chosen["keep_sex_chromosomes"] or getattr(
+        discovery.options, "keep_sex_chromosomes", True
+    )
     return defaults | chosen | {"keep_sex_chromosomes": keep}

@@ -27,6 +27,7 @@ from netewas.model.associations import Associations
 from netewas.model.p_values import inflation, n_called
 from netewas.model.term import Term
 from netewas.report.wording import counted
+from netewas.results.effects import EffectTerms
 from netewas.results.run import StudyRecord, Versions
 from netewas.runtime.limits import require_within
 from netewas.runtime.parallel import single_threaded_blas
@@ -129,10 +130,18 @@ def meta_analyze(
         name: n_called(own["q_value"], fdr) for name, own in tables.items() if "q_value" in own
     }
     heterogeneity = pd.Series(pooled["heterogeneity_p_value"]).dropna()
+    terms = None if turned else _shared_terms(consortium)
     record = MetaRecord(
         versions=Versions.installed(),
-        study=_study(consortium, genome_build_of(annotation, None), not (turned or effect_column)),
-        settings=MetaSettings(fdr=fdr, correct=bool(correct), reverse=turned, columns=columns),
+        study=_study(terms, consortium.cohorts["n"], genome_build_of(annotation, None)),
+        settings=MetaSettings(
+            fdr=fdr,
+            correct=bool(correct),
+            reverse=turned,
+            columns=columns,
+            on_beta=bool(terms and terms.on_beta),
+            test="variability" if terms and terms.of_spread else "mean",
+        ),
         audit=audit,
         findings=MetaFindings(
             n_sites_called=called["sites"],
@@ -215,21 +224,22 @@ def _site_tables(
     }
 
 
-def _study(consortium: Consortium, genome_build: str | None, is_as_recorded: bool) -> StudyRecord:
-    """In the words of the cohorts' own records, if all have one and they agree."""
-    studies, sizes = list(consortium.studies.values()), consortium.cohorts["n"]
-    shared = {(one.status, one.kind, one.case, one.methylation_scale) for one in studies}
-    status, kind, scale = "the trait", Term.kind, "as-given"
-    if len(studies) == len(sizes) and len(shared) == 1 and is_as_recorded:
-        status, kind, _, scale = shared.pop()
+def _shared_terms(consortium: Consortium) -> EffectTerms | None:
+    """The words of the cohorts' own records, if all have one and they agree."""
+    terms = list(consortium.terms.values())
+    shared = {(own.definition, own.study.status, own.study.case) for own in terms}
+    return terms[0] if len(terms) == len(consortium.cohorts) and len(shared) == 1 else None
+
+
+def _study(terms: EffectTerms | None, sizes: pd.Series, genome_build: str | None) -> StudyRecord:
     return StudyRecord(
-        status=status,
-        kind=kind,
+        status=terms.study.status if terms else "the trait",
+        kind=terms.study.kind if terms else Term.kind,
         n_samples=None if sizes.isna().any() else int(sizes.sum()),
         comparison=counted(len(sizes), "cohort"),
         covariates=[],
         pairs=None,
-        methylation_scale=scale,
+        methylation_scale=terms.scale if terms else "as-given",
         genome_build=genome_build,
         expression_scale=None,
     )

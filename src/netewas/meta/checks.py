@@ -12,6 +12,7 @@ from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.model.meta_analysis import Estimates
 from netewas.model.p_values import two_sided_p
+from netewas.results.effects import EffectTerms
 from netewas.results.run import StudyRecord
 from netewas.study.sample_columns import fold
 
@@ -33,6 +34,10 @@ OTHER_SCALE, OTHER_PATTERN, BEYOND_SIZES = 4, 0.5, 20
 STRONG, NOMINAL = 4.5, 2
 #: The coding is reversed if this share of the clear effects go the other way.
 REVERSED_SHARE = 0.85
+SCALE_REMEDY = (
+    "Give all effects on one scale; a netewas result has beta values with effect_column set to "
+    "effect_beta."
+)
 REVERSAL_REMEDY = (
     "Name the cohorts whose signs are to be turned with the option reverse, or set it to none if "
     "the codings are right."
@@ -60,14 +65,18 @@ def opposite_labels(first: StudyRecord, second: StudyRecord) -> bool:
     return first.case is not None and ours == theirs[::-1]
 
 
-def require_one_trait(studies: Mapping[str, StudyRecord], *, is_reversal_stated: bool) -> None:
+def require_one_trait(terms: Mapping[str, EffectTerms], *, is_reversal_stated: bool) -> None:
     """What the records of netewas results show."""
-    for (name, one), (other_name, other) in combinations(studies.items(), 2):
-        if (one.time is None) != (other.time is None):
+    for (name, ours), (other_name, theirs) in combinations(terms.items(), 2):
+        kinds = {(own.is_ratio, own.of_spread) for own in (ours, theirs)}
+        # Beta values and proportions of reads are one scale, and values as given may be any.
+        units = {own.unit.replace("proportions", "beta values") for own in (ours, theirs)}
+        if len(kinds) > 1 or len(units - {"input values"}) > 1:
             raise InputError(
-                f"Only one of {name} and {other_name} is a study of survival, so their effects "
-                "cannot be pooled. Test the same trait in all cohorts."
+                f"The effects of {name} ({ours.definition}) and {other_name} ({theirs.definition}) "
+                f"cannot be pooled. Use one test in all cohorts. {SCALE_REMEDY}"
             )
+        one, other = ours.study, theirs.study
         if opposite_labels(one, other) and not is_reversal_stated:
             raise InputError(
                 f"The coding of the trait is reversed: the cases are {one.case!r} in {name} and "
@@ -164,9 +173,8 @@ def require_one_scale(
             differs = abs(np.log(effects / ratio)) < abs(np.log(effects))
         if differs:
             raise InputError(
-                f"{text} Give all effects on one scale; a netewas result has beta values with "
-                "effect_column set to effect_beta. If the cohorts differ only in size, give each "
-                "table a column n."
+                f"{text} {SCALE_REMEDY} If the cohorts differ only in size, give each table a "
+                "column n."
             )
         if effects is None:
             audit.warn(f"{text} If they differ only in size, a column n in each table shows that.")

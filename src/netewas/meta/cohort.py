@@ -1,6 +1,6 @@
 """One cohort's statistics, from a result or a table: completed, and checked against each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,9 @@ from netewas.io.summary_statistics import (
 )
 from netewas.model.meta_analysis import Estimates
 from netewas.model.p_values import t_log_p, two_sided_p, z_of_log_p
+from netewas.results.effects import EffectTerms
 from netewas.results.loading import load
 from netewas.results.result import Result
-from netewas.results.run import StudyRecord
 from netewas.results.saving import RECORD
 from netewas.runtime.blocks import spaced_rows
 from netewas.sites.result import SiteResult
@@ -56,8 +56,8 @@ class Cohort:
     correlations: Correlations | None
     #: What an annotation can be read from, if the table has positions.
     annotation: Any
-    #: What was compared, if the cohort is a netewas result.
-    study: StudyRecord | None
+    #: What the effects are, if the cohort is a netewas result.
+    terms: EffectTerms | None
 
     @property
     def n_samples(self) -> float:
@@ -67,7 +67,7 @@ class Cohort:
 
 def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Cohort:
     """From a result, its folder, or a table. A row that cannot be used has an infinite error."""
-    role, study = f"cohort {name}", None
+    role, terms = f"cohort {name}", None
     folder = Path(source).expanduser() if is_folder(source) else None
     if folder and (folder / EXPORT).exists() and not (folder / RECORD).exists():
         source = folder / EXPORT
@@ -77,7 +77,7 @@ def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Coh
     elif isinstance(source, Result):
         audit.inputs.append(Origin(role, type(source).__name__))
     if isinstance(source, Result):
-        source, study = _statistics(name, source, names), source.terms.study
+        source, terms = _statistics(name, source, names)
         table = read_summary_statistics(source, role, names, Audit())
     else:
         table = read_summary_statistics(source, role, names, audit)
@@ -85,7 +85,7 @@ def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Coh
         f"{what} from {heading!r}" for what, heading in table.headings.items() if heading
     )
     audit.note(f"{name}: read {read}.")
-    estimates = _estimates(name, table, audit, is_checked=study is not None)
+    estimates = _estimates(name, table, audit, is_checked=terms is not None)
     return Cohort(
         name=name,
         ids=table.ids,
@@ -95,11 +95,11 @@ def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Coh
         n=table.numbers.get("n"),
         correlations=table.correlations,
         annotation=source if table.has_positions else None,
-        study=study,
+        terms=terms,
     )
 
 
-def _statistics(name: str, result: Result, names: ColumnNames) -> pd.DataFrame:
+def _statistics(name: str, result: Result, names: ColumnNames) -> tuple[pd.DataFrame, EffectTerms]:
     if not isinstance(result, SiteResult):
         raise InputError(f"{name} has no tests of CpGs. Give a result of ewas or rank_genes.")
     try:
@@ -108,8 +108,9 @@ def _statistics(name: str, result: Result, names: ColumnNames) -> pd.DataFrame:
         raise InputError(f"{name}: {error}") from None
     # The p-values belong to the column `effect`.
     if "effect_beta" in names.get("effect", ()) and "effect_beta" in table:
-        return table.assign(se=table["se_beta"]).drop(columns="p_value", errors="ignore")
-    return table
+        table = table.assign(se=table["se_beta"]).drop(columns="p_value", errors="ignore")
+        return table, replace(result.terms, scale="beta", on_beta=True)
+    return table, result.terms
 
 
 def _estimates(name: str, table: SummaryTable, audit: Audit, *, is_checked: bool) -> Estimates:
@@ -214,13 +215,13 @@ def _report_disagreement(
     row, numbers = int(np.argmax(wrong)), table.numbers
     t = numbers["t"][row] if "t" in numbers else numbers["effect"][row] / numbers["se"][row]
     text = (
-        f"In {wrong.sum():,} of the {usable.sum():,} rows of {name}, the p-value disagrees with the "
-        f"effect and its standard error: {table.ids[row]} has p = {numbers['p'][row]:.2g}, and "
+        f"In {wrong.sum():,} of the {usable.sum():,} rows of {name}, the p-value disagrees with "
+        f"the effect and its standard error: {table.ids[row]} has p = {numbers['p'][row]:.2g}, and "
         f"their ratio gives {two_sided_p(t):.2g}."
     )
     if wrong.sum() > MOST_DISAGREEING * usable.sum():
         raise InputError(
-            f"{text} The p-values may be adjusted or of another test, or the errors may be standard "
-            "deviations. Name the right columns, or set p_column or se_column to none."
+            f"{text} The p-values may be adjusted or of another test, or the errors may be "
+            "standard deviations. Name the right columns, or set p_column or se_column to none."
         )
     audit.warn(f"{text} Those rows are left out.")

@@ -40,7 +40,7 @@ def clear_corrections(cohorts: pd.DataFrame, sample: Estimates) -> tuple[Doubles
     """The bias to subtract from each cohort's statistics, and the inflation to divide them by.
 
     Many small true effects widen the mixture's null as inflation does. But they are the same in
-    all cohorts, so an inflation counts only if the cohort also scatters too widely about the others.
+    all cohorts, so an inflation counts only if the cohort also scatters too widely about the rest.
     """
     least = np.maximum(CLEAR / np.sqrt(cohorts["n_cpgs"].to_numpy()), LEAST_CORRECTED)
     least[cohorts["n_cpgs"] < MIN_CPGS] = np.inf

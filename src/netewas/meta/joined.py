@@ -87,9 +87,10 @@ def _one_row_each(cohort: Cohort, sites: Indices, audit: Audit) -> Indices:
     several, probes = several[order], probes[order]
     differ = (np.diff(probes) == 0) & (np.diff(given.effect[several]) != 0)
     if differ.any():
+        twice = cohort.ids.take(several[1:][differ])
         raise InputError(
-            f"{cohort.name} has several effects for {examples(cohort.ids.take(several[1:][differ]))}"
-            ", perhaps of several models, terms, cell types or studies. Keep the rows of one."
+            f"{cohort.name} has several effects for {examples(twice)}, perhaps of several models, "
+            "terms, cell types or studies. Keep the rows of one."
         )
     several = several[np.lexsort((given.se[several], sites[several]))]
     kept = several[np.diff(sites[several], prepend=-1) != 0]
@@ -105,6 +106,6 @@ def _require_shared(names: list[str], estimates: Estimates, first: list[str]) ->
         if n_shared < LEAST_SHARED * min(own.sum(), np.count_nonzero(counts > own)):
             raise InputError(
                 f"{names[number]} shares only {n_shared:,} CpGs with the other cohorts. It has "
-                f"{first[number]}, and {names[number - 1]} has {first[number - 1]}. Use one kind of "
-                "ID in all, and one genome build."
+                f"{first[number]}, and {names[number - 1]} has {first[number - 1]}. Use one kind "
+                "of ID in all, and one genome build."
             )

@@ -18,7 +18,7 @@ from netewas.meta.cohort import Cohort, read_cohort
 from netewas.meta.joined import Joined, join_cohorts
 from netewas.model.meta_analysis import Pool
 from netewas.model.p_values import two_sided_p
-from netewas.results.run import StudyRecord
+from netewas.results.effects import EffectTerms
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import count_threads, map_in_threads
 
@@ -38,7 +38,7 @@ class Consortium:
     agreement: pd.DataFrame
     quantiles: pd.DataFrame
     #: Of the cohorts that are netewas results, by name.
-    studies: dict[str, StudyRecord]
+    terms: dict[str, EffectTerms]
     #: The largest of the cohorts' tables that have positions, and whose it is.
     annotation: tuple[str, Any] | None
     n_jobs: int | None
@@ -137,8 +137,8 @@ def gather(
         audit.replay(own)
         cohorts.append(cohort)
     _require_named_columns(columns, cohorts)
-    studies = {one.name: one.study for one in cohorts if one.study is not None}
-    checks.require_one_trait(studies, is_reversal_stated=reverse is not None)
+    terms = {one.name: one.terms for one in cohorts if one.terms is not None}
+    checks.require_one_trait(terms, is_reversal_stated=reverse is not None)
     placed = sorted((c for c in cohorts if c.annotation is not None), key=lambda c: -len(c.ids))
     annotation = (placed[0].name, placed[0].annotation) if placed else None
     sizes = np.array([cohort.n_samples for cohort in cohorts])
@@ -169,7 +169,7 @@ def gather(
         correction.correct(estimates[number], bias[number], spread[number])
     table = table.assign(bias_corrected=bias != 0, inflation_corrected=spread != 1)
     quantiles = pd.concat([points for _, points in described], ignore_index=True)
-    return Consortium(joined, table, agreement, quantiles, studies, annotation, n_jobs)
+    return Consortium(joined, table, agreement, quantiles, terms, annotation, n_jobs)
 
 
 def _require_named_columns(columns: ColumnNames, cohorts: list[Cohort]) -> None:

@@ -97,8 +97,8 @@ class MetaSections(SiteSections):
         said = [sentences.inflation(found)]
         if found.heterogeneous_share is not None:
             said.append(
-                f"The cohorts' effects differ at p < 0.05 in {found.heterogeneous_share:.1%} of the "
-                "CpGs, against 5% by chance."
+                f"The cohorts' effects differ at p < 0.05 in {found.heterogeneous_share:.1%} of "
+                "the CpGs, against 5% by chance."
             )
         for what in ("bias", "inflation"):
             rows = cohorts[cohorts[f"{what}_corrected"]]

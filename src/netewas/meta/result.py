@@ -21,6 +21,16 @@ class MetaSettings(Settings, frozen=True, kw_only=True):
     reverse: list[str] | None
     #: The headings that the user named, by what they hold.
     columns: dict[str, list[str]]
+    #: What the effects are, where the cohorts are netewas results that agree in it.
+    test: str
+    on_beta: bool
+
+    @property
+    def tests_spread(self) -> bool:
+        return self.test == "variability"
+
+    def models_beta(self, study: StudyRecord) -> bool:
+        return self.on_beta
 
 
 class MetaFindings(SiteFindings, frozen=True, kw_only=True):

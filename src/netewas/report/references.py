@@ -4,8 +4,9 @@ REFERENCES = {
     "DerSimonian and Laird 1986": "Meta-analysis in clinical trials. Control Clin Trials 7:177.",
     "Lin and Sullivan 2009": "Meta-analysis of genome-wide association studies with overlapping "
     "subjects. Am J Hum Genet 85:862.",
-    "van Iterson et al. 2017": "Controlling bias and inflation in epigenome- and transcriptome-wide "
-    "association studies using the empirical null distribution. Genome Biol 18:19.",
+    "van Iterson et al. 2017": "Controlling bias and inflation in epigenome- and "
+    "transcriptome-wide association studies using the empirical null distribution. "
+    "Genome Biol 18:19.",
     "Wu and Smyth 2012": "Camera: a competitive gene set test accounting for inter-gene "
     "correlation. Nucleic Acids Res 40:e133.",
     "Liu and Xie 2020": "Cauchy combination test: a powerful test with analytic p-value "

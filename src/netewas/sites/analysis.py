@@ -36,7 +36,7 @@ class StudyFit:
 
     def under(self, design: Design) -> AssayFit:
         """The same test under another design."""
-        return _fit(self.main.assay, design, self.options)
+        return fit_assay(self.main.assay, design, self.options)
 
 
 def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
@@ -44,11 +44,11 @@ def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
     if options.test == "variability":
         assay = deviations(assay, study.design, options.n_jobs)
     adjustment = decide_adjustment(study, assay, options.n_factors, options.keep_factors)
-    fits = adjustment.designs.map(lambda design: _fit(assay, design, options))
+    fits = adjustment.designs.map(lambda design: fit_assay(assay, design, options))
     return StudyFit(adjustment, fits, options)
 
 
-def _fit(assay: Assay, design: Design, options: SiteOptions) -> AssayFit:
+def fit_assay(assay: Assay, design: Design, options: SiteOptions) -> AssayFit:
     if options.test == "robust":
         return robust_fit(assay, design, options.n_jobs).beyond(options.min_delta)
     kind = VariabilityFit if options.test == "variability" else AssayFit

@@ -1,16 +1,30 @@
 """Whether a second cohort's effects can be set beside those of a result."""
 
+import numpy as np
+import pandas as pd
+
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
+from netewas.io.positions import locate_sites
+from netewas.meta import checks
+from netewas.meta.result import MetaRecord
+from netewas.model.meta_analysis import Estimates
 from netewas.model.other_traits import Groups, Number
+from netewas.results.result import Result
 from netewas.results.run import RunRecord, StudyRecord
+from netewas.runtime.blocks import spaced_rows
 from netewas.study.sample_columns import fold
+from netewas.study.sample_quality import IDENTICAL_DISTANCE
 from netewas.study.scales import FULL_METHYLATION
+from netewas.study.study import Study
+from netewas.validate.retesting import Tests, is_adjusted
 
 
 def check_comparable(record: RunRecord, cohort: StudyRecord, audit: Audit) -> None:
     """Refuse a cohort whose effects mean something else, and note what cannot be checked."""
     first = record.study
+    if isinstance(record, MetaRecord):  # pooled tables need not say what they compared
+        return
     _check_trait(first, cohort, audit)
     scales = [_methylation_scale(study) for study in (first, cohort)]
     _check_scale("Methylation", scales, "methylation_scale")
@@ -44,9 +58,7 @@ def _check_trait(first: StudyRecord, cohort: StudyRecord, audit: Audit) -> None:
             )
     elif first.kind == Number.kind:
         audit.note(f"{cohort.status!r} must be in the units of the discovery's {first.status!r}.")
-    elif fold(str(first.case)) == fold(str(cohort.control)) and fold(str(first.control)) == fold(
-        str(cohort.case)
-    ):
+    elif checks.opposite_labels(first, cohort):
         raise InputError(
             f"The case label is {first.case!r} in the discovery and {cohort.case!r} here, which "
             f"would reverse every effect. Give {first.case!r} as case or, if this cohort "
@@ -64,4 +76,64 @@ def _check_scale(what: str, scales: list[str], option: str) -> None:
         raise InputError(
             f"{what} is modelled as {scales[0]} in the discovery and as {scales[1]} here, "
             f"so their effects cannot be compared. Give both on one scale, or set {option}."
+        )
+
+
+def require_other_samples(first: Study | None, second: Study) -> None:
+    """Refuse arrays that both studies have, whatever their IDs. A loaded result has no study."""
+    if first is None:
+        return
+    rows = locate_sites(second.methylation.ids, first.methylation.ids)
+    shared = np.flatnonzero(rows >= 0)
+    if len(shared := shared[spaced_rows(len(shared), 1000)]) < 10:
+        return
+    both = first.methylation.read(rows[shared]).values, second.methylation.read(shared).values
+    centre = both[0].mean(axis=1, keepdims=True, dtype=np.float64)
+    ours, theirs = (values - centre for values in both)
+    distances = (ours**2).sum(axis=0)[:, None] + (theirs**2).sum(axis=0) - 2 * ours.T @ theirs
+    if (same := distances.min(axis=0) < IDENTICAL_DISTANCE * np.median(distances)).any():
+        raise InputError(
+            f"{same.sum():,} of the cohort's samples are also the discovery's, by their values: "
+            f"{examples(second.samples.index[same])}. The same samples cannot replicate a finding. "
+            "Leave them out."
+        )
+
+
+def compare_statistics(
+    result: Result, features: pd.DataFrame, tests: Tests, audit: Audit
+) -> tuple[float, bool]:
+    """The correlation of the two cohorts' errors, and whether their effects can be combined."""
+    if not result.terms.is_signed:
+        return 0.0, False
+    features = features[locate_sites(features.index, tests.ids) >= 0]
+    features = features.iloc[spaced_rows(len(features), checks.N_COMPARED)]
+    names, again = ["the discovery", "the second cohort"], tests.at(features.index)
+    effects, errors = (np.array([features[c], again[c]], float) for c in ("effect", "se"))
+    both = Estimates.with_gaps(effects, errors, effects / np.where(errors > 0, errors, np.nan))
+    overlap = 0.0
+    # Factors that are left in correlate the errors by themselves, and so does the choice of hits.
+    if is_adjusted(features) is not False and (np.abs(both.z[0]) < 1).any():
+        overlap = max(checks.compare_pairs(names, both, np.ones(2))["error_correlation"].item(), 0)
+    if overlap:
+        audit.warn(
+            f"The errors of the two cohorts correlate at {overlap:.2f}, so they may share samples. "
+            "The cohort's p-values leave out what that explains. Remove any shared samples."
+        )
+    if tests.fit is None or result.terms.on_beta or isinstance(result.record, MetaRecord):
+        try:
+            checks.require_one_scale(names, both, np.full(2, np.nan), 1, Audit())
+        except InputError:
+            audit.warn("The cohorts' effects are on different scales, so they are not combined.")
+            return overlap, False
+    return overlap, True
+
+
+def check_direction(tables: dict[str, pd.DataFrame], audit: Audit) -> None:
+    table = tables.get("sites", next(iter(tables.values())))
+    clear = table[table["p_value_replication"] <= 0.05]
+    n_opposite = int((clear["effect_discovery"] * clear["effect_replication"] < 0).sum())
+    if checks.is_reversed(n_opposite, len(clear), 0.02):
+        audit.warn(
+            f"The coding of the trait looks reversed: {n_opposite:,} of the {len(clear):,} "
+            "findings with p ≤ 0.05 in the cohort have the opposite sign. Check its labels."
         )

@@ -12,6 +12,7 @@ from netewas.audit import examples
 from netewas.errors import InputError
 from netewas.genes.result import GeneRanking
 from netewas.io.cells import as_index
+from netewas.io.positions import locate_sites
 from netewas.io.table import read_table
 from netewas.paths.result import PathFindings
 from netewas.results.result import Result
@@ -78,7 +79,7 @@ def direction(column: str) -> int:
 
 def locate(ids: pd.Index, among: pd.Index, what: str, where: str) -> Indices:
     """The position of each ID, or -1. Some must be found, and the missing are logged."""
-    found = among.get_indexer(ids)
+    found = locate_sites(ids, among)
     if not (found >= 0).any():
         raise InputError(
             f"None of the {what} is in {where}. They are {examples(ids)}; it has "

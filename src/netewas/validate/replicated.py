@@ -17,6 +17,7 @@ from netewas.results.effects import EffectTerms
 from netewas.results.run import RunRecord, StudyRecord
 from netewas.results.saving import replication_files
 from netewas.results.sections import covariates
+from netewas.validate.retesting import unadjusted_only
 
 KEY_COLUMNS = {
     **{name: name for name in ("rank", "cpg", "gene", "top_cpg", "chr", "start", "end")},
@@ -37,7 +38,8 @@ class Replication:
     tables : dict of str to DataFrame
         Those of "paths", "genes", "sites" and "dmrs" in which there was something to test.
     discovery : RunRecord
-    cohort : StudyRecord
+    cohort : StudyRecord or None
+        None for a table of summary statistics.
     n_factors : int
         The hidden factors that the cohort's tests against the trait were adjusted for.
     audit : Audit
@@ -49,7 +51,7 @@ class Replication:
 
     tables: dict[str, pd.DataFrame]
     discovery: RunRecord
-    cohort: StudyRecord
+    cohort: StudyRecord | None
     n_factors: int
     audit: Audit
 
@@ -63,15 +65,21 @@ class Replication:
         terms = EffectTerms.from_record(
             self.discovery, expression=self.discovery.settings.uses_expression
         )
-        adjusted = covariates(self.cohort)
+        adjusted = covariates(self.cohort) if self.cohort else []
         adjusted += [counted(self.n_factors, "hidden factor")] * (self.n_factors > 0)
         given = f", adjusted for {listed(adjusted)}" if adjusted else ""
+        second = self.cohort.comparison if self.cohort else "summary statistics"
         lines = [
             f"Discovery: {self.discovery.study.comparison}.",
-            f"Replication: {self.cohort.comparison}{given}.",
+            f"Replication: {second}{given}.",
             f"A finding replicates if it passes {at_rate(self.discovery.settings.fdr)} among those "
             f"tested again{', in the same direction' * terms.is_signed}.",
             *(_counts(table, self.TABLES[name]) for name, table in self.tables.items()),
+            *(
+                text
+                for text in self.audit.warnings
+                if text.startswith(("The coding", "The errors"))
+            ),
             "The combined effects include the discovery, whose selection makes them too large."
             if terms.is_signed
             else "The largest difference may be between other groups in each cohort, so the "
@@ -104,5 +112,10 @@ def _counts(table: pd.DataFrame, noun: str) -> str:
     text = f"{table['replicated'].sum():,} of {counted(n_tested, noun)} replicated"
     if "same_direction" in table:
         text += f", and {table['same_direction'].sum():,} had the same direction"
+    if (without := unadjusted_only(table)).any() and not without.all():
+        kept = table["replicated"][~without]
+        text += (
+            f"; of those that passed given the hidden factors, {kept.sum():,} of {kept.count():,}"
+        )
     absent = f" The cohort lacks {len(table) - n_tested:,} more." * (n_tested < len(table))
     return f"{text}.{absent}" if n_tested else f"The cohort lacks every {noun} to be tested."

@@ -8,25 +8,29 @@ from scipy import stats
 
 from netewas.arguments import check_choice
 from netewas.arrays import Doubles, Singles
+from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.io.cells import as_index
-from netewas.model.choice import choose_model
+from netewas.io.positions import locate_sites
 from netewas.model.design import Design
 from netewas.model.linear import LinearModel
 from netewas.model.p_values import benjamini_hochberg, t_log_p
 from netewas.model.trait import TwoClasses
 from netewas.runtime.parallel import single_threaded_blas
-from netewas.sites.adjustment import decide_adjustment
+from netewas.sites.options import SiteOptions
 from netewas.study.assay import Assay
 from netewas.study.study import Study, check_study
 from netewas.validate.rankings import as_table, ids_of, locate
+from netewas.validate.retesting import fit_cohort, like, retest, unadjusted_only, with_q_values
 
 # The columns of a table that give a feature's direction, the preferred one first.
 OWN_COLUMNS = ["effect", "delta"]
+#: Custom arrays and targeted sequencing measure up to about this many chosen features.
+LARGEST_PANEL = 10_000
 
 
 def replicate_sites(cohort: Study, chosen: Any, *, n_factors: int | None = None) -> pd.DataFrame:
-    """Test chosen CpGs in a second cohort, by the test of `rank_genes` and by Wilcoxon's.
+    """Test chosen CpGs in a second cohort, by the test of `replicate` and by Wilcoxon's.
 
     Both tests are two-sided and follow the cohort's covariates and pairs. Wilcoxon's is the
     signed-rank test where at least as many patients have both classes as have only the smaller
@@ -38,9 +42,11 @@ def replicate_sites(cohort: Study, chosen: Any, *, n_factors: int | None = None)
     cohort : Study
         Not the one that the CpGs were chosen in.
     chosen : collection of str, DataFrame or path
-        CpGs, or rows of a result's table: its ``cpg``, or else its ``top_cpg``.
+        CpGs, or rows of a result's table: its ``cpg``, or else its ``top_cpg``. Rows are
+        tested with or without hidden factors, as they were found.
     n_factors : int, optional
-        As in `rank_genes`. Hidden factors are estimated from the cohort's whole matrix.
+        As in `rank_genes`. Hidden factors are estimated from the cohort's whole matrix, but not
+        from a panel of the chosen CpGs.
 
     Returns
     -------
@@ -100,28 +106,27 @@ def _replicate(
 ) -> pd.DataFrame:
     first = ~ids.duplicated()
     ids = ids[first]
-    rows = locate(ids, assay.ids, "chosen features", "the cohort")
-    present = rows >= 0
-    rows, design = rows[present], cohort.design
-    adjusted = decide_adjustment(cohort, assay, n_factors).designs.main
-    found, values = choose_model(adjusted, assay).test(assay.read(rows)), assay.values[rows]
-    table = pd.DataFrame(
-        {
-            "effect": found.effect,
-            "se": found.se,
-            "delta": assay.delta[rows],
-            "p_value": found.p_value,
-            "q_value": found.q_value,
-            "wilcoxon_p_value": _rank_test(values, design),
-        },
-        index=ids[present],
+    present = locate(ids, assay.ids, "chosen features", "the cohort") >= 0
+    # A list of most of a whole matrix is no panel of hits.
+    hits = ids if n_factors is None and len(assay.ids) <= LARGEST_PANEL else ids[:0]
+    tests, ids_given = (
+        fit_cohort(cohort, assay, hits, SiteOptions(n_factors=n_factors), Audit()),
+        ids,
     )
+    chosen, ids = chosen[first][present].reset_index(drop=True), ids[present]
+    again = retest(chosen, like(chosen, tests), tests.without_factors, lambda own: own.at(ids))
+    table, rows = with_q_values(again, chosen).drop(columns="z"), locate_sites(ids, assay.ids)
+    table.insert(2, "delta", assay.delta[rows])
+    table["wilcoxon_p_value"] = _rank_test(assay.values[rows], cohort.design)
     for column in [name for name in earlier if name in chosen][:1]:
-        before = pd.to_numeric(chosen[column], errors="coerce").to_numpy()[first][present]
+        before = pd.to_numeric(chosen[column], errors="coerce").to_numpy()
+        if f"{column}_without_factors" in chosen:
+            plain = pd.to_numeric(chosen[f"{column}_without_factors"], errors="coerce")
+            before = np.where(unadjusted_only(chosen), plain, before)
         # An adjusted effect is compared with an adjusted one, and a delta with a delta.
         now = table["effect" if column == "effect" else "delta"].to_numpy()
         table["same_direction"] = pd.array(np.sign(before) == np.sign(now), "boolean")
-    return table.reindex(ids).rename_axis(kind).reset_index()
+    return table.set_axis(ids).reindex(ids_given).rename_axis(kind).reset_index()
 
 
 def _rank_test(values: Singles, design: Design) -> Doubles:

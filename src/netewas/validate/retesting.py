@@ -1,0 +1,122 @@
+"""Testing findings again as they were found. Every check in a second cohort goes through here."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from netewas.arrays import Indices
+from netewas.audit import Audit
+from netewas.io.positions import locate_sites
+from netewas.model.associations import Associations
+from netewas.model.factors import MIN_FEATURES
+from netewas.model.p_values import benjamini_hochberg, two_sided_p
+from netewas.results.tables import UNADJUSTED_ONLY
+from netewas.sites.adjustment import WithAndWithout, decide_adjustment
+from netewas.sites.analysis import fit_assay
+from netewas.sites.fitting import AssayFit
+from netewas.sites.options import SiteOptions
+from netewas.sites.variability import deviations
+from netewas.study.assay import Assay
+from netewas.study.study import Study
+
+
+@dataclass(frozen=True)
+class Tests:
+    """A second cohort's tests of all its features, under one design."""
+
+    ids: pd.Index
+    found: Associations
+    #: None for summary statistics.
+    fit: AssayFit | None = None
+
+    @classmethod
+    def from_fit(cls, fit: AssayFit) -> Self:
+        return cls(fit.assay.ids, fit.associations, fit)
+
+    def at(self, ids: Iterable[str]) -> pd.DataFrame:
+        """``effect se z`` of each feature; missing if the cohort lacks it."""
+        return _frame(self.found).reindex(locate_sites(ids, self.ids)).reset_index(drop=True)
+
+    def of_means(self, members: list[Indices]) -> pd.DataFrame:
+        """The same of the mean of each list of features."""
+        sizes, each = np.array([len(rows) for rows in members]), _frame(self.found)
+        if self.fit is None or not sizes.any():
+            # Without samples, the features of a list are taken to be perfectly correlated.
+            return pd.DataFrame([each.iloc[rows].mean() for rows in members])
+        means = np.array(
+            [self.fit.assay.values[rows].mean(axis=0) for rows in members if len(rows)]
+        )
+        # As in the discovery, a region of the variability test has no second test for outliers.
+        found = _frame(AssayFit.test_combinations(self.fit, means, sizes[sizes > 0]))
+        return found.set_axis(np.flatnonzero(sizes)).reindex(range(len(sizes)))
+
+
+def _frame(found: Associations) -> pd.DataFrame:
+    return pd.DataFrame({"effect": found.effect, "se": found.se, "z": found.z}, copy=False)
+
+
+def fit_cohort(
+    cohort: Study,
+    assay: Assay,
+    hits: Iterable[str],
+    options: SiteOptions,
+    audit: Audit,
+) -> WithAndWithout[Tests]:
+    """In a panel that is mostly ``hits`` their effects would be factors, so only the rest count."""
+    options.require_suited(cohort.design)
+    if options.test == "variability":
+        assay = deviations(assay, cohort.design, options.n_jobs)
+    rest, telling, n_factors = locate_sites(assay.ids, hits) < 0, assay, options.n_factors
+    if rest.mean() < 0.5:
+        telling = assay.select(rows=rest) if rest.sum() >= MIN_FEATURES else assay
+        n_factors = n_factors if rest.sum() >= MIN_FEATURES else 0
+        audit.note("Most of the cohort's features are hits. No hidden factor is taken from those.")
+    designs = decide_adjustment(cohort, telling, n_factors).designs
+    return designs.map(lambda design: Tests.from_fit(fit_assay(assay, design, options)))
+
+
+def is_adjusted(found: pd.DataFrame) -> bool | None:
+    """Whether a table's q-values are given hidden factors; None if its study had none."""
+    if "q_value_with_factors" in found:
+        return False
+    if not {"q_value", "q_value_without_factors"} <= set(found):
+        return None
+    return None if found["q_value"].equals(found["q_value_without_factors"]) else True
+
+
+def like(found: pd.DataFrame, tests: WithAndWithout[Tests]) -> Tests:
+    """The cohort's tests that match the main test of a table of findings."""
+    if (adjusted := is_adjusted(found)) is None:
+        return tests.main
+    return (adjusted and tests.with_factors) or tests.without_factors
+
+
+def unadjusted_only(rows: pd.DataFrame) -> np.ndarray:
+    return np.array(rows.get("support", [None] * len(rows)), object).astype(str) == UNADJUSTED_ONLY
+
+
+def retest(
+    rows: pd.DataFrame, main: Tests, plain: Tests, estimate: Callable[[Tests], pd.DataFrame]
+) -> pd.DataFrame:
+    """A finding that passed only without the hidden factors is tested without them again."""
+    again = estimate(main)
+    if main is not plain and (without := unadjusted_only(rows)).any():
+        again.loc[without] = estimate(plain).loc[without]
+    return again
+
+
+def with_q_values(again: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Add ``p_value`` and ``q_value``. Genes with one top CpG count once.
+
+    Each kind of support is its own family, so that many unadjusted findings ease no other's test.
+    """
+    p = pd.Series(two_sided_p(again["z"].to_numpy()))
+    keys = [unadjusted_only(rows), np.asarray(rows.get("top_cpg", p.index))]
+    distinct = p.groupby(keys).first().dropna()
+    q = distinct.groupby(level=0).transform(lambda own: benjamini_hochberg(own.to_numpy()))
+    return again.assign(
+        p_value=p, q_value=q.reindex(pd.MultiIndex.from_arrays(keys)).to_numpy(float)
+    )
