@@ -251,7 +251,7 @@ def test_a_panel_of_hits_keeps_its_effects():
 
 def test_a_reversed_coding_is_named(cohorts):
     found, (values, samples) = cohorts
-    assert "reversed" in replicate(found, as_study(values, 2 - samples)).summary()
+    assert "reversed" in replicate(found, as_study(values, samples + 1)).summary()
     assert "reversed" not in replicate(found, as_study(values, samples)).summary()
 
 

@@ -89,7 +89,7 @@ def read_summary_statistics(
                 )
             ids.append(blank_missing(cells))
             parts.append(batch.numbers[:, : len(wanted)].T.copy())
-            bands.append(batch.numbers[:, len(wanted) :].astype(np.float32))
+            bands.append(batch.numbers[:, len(wanted) :].clip(-1e9, 1e9).astype(np.float32))
             n_rows += len(cells)
             require_within(n_rows, "features", table.name)
             require_memory(n_rows * (200 + 10 * len(band)), f"Reading {table.name}")

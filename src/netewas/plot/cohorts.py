@@ -26,8 +26,8 @@ def forest(result: Result, cpg: str | None = None, *, ax: Axes | None = None) ->
     ax.axvline(0, color=style.GREY, linewidth=0.8)
     ax.axvline(pooled["effect"], color=colour, linewidth=0.6, linestyle=":")
     ax.hlines(y, *wald_interval(effect, se), [style.INK] * len(rows) + [colour] * 2, linewidth=1)
-    ax.scatter(effect[:-2], y[:-2], 8 + 120 * rows["weight"], style.INK, "s", linewidths=0)
-    ax.scatter(effect[-2:], y[-2:], 40, colour, "D", linewidths=0)
+    ax.scatter(effect[:-2], y[:-2], 8 + 120 * rows["weight"], style.INK, marker="s", linewidths=0)
+    ax.scatter(effect[-2:], y[-2:], 40, colour, marker="D", linewidths=0)
     labels = [*map(style.plain, rows["cohort"]), "Fixed effect", "Random effects"]
     ax.set_yticks(y, labels, fontsize=min(style.SMALL, 220 / len(y)))
     logarithm = ", as its logarithm" * result.terms.is_ratio
