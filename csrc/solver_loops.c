@@ -18,7 +18,7 @@
         for (int k = 0; k < LANES; k++) {                                                        \
             real size = fabs##f(x[k]), ratio = threshold / (size > threshold ? size : 1);        \
             real value = x[k] * (1 - (lost));                                                    \
-            x[k] = (size > threshold) & (k < n - i) ? value : 0;                                 \
+            x[k] = ((size > threshold) & (k < n - i)) ? value : 0;                               \
             squares[k] += x[k] * x[k];                                                           \
         }                                                                                        \
     }
