@@ -133,6 +133,16 @@ def test_an_ordered_column_has_a_trend(drawn):
     assert "means of none, early and late on their order" in " ".join(result.record.methods)
 
 
+def test_read_counts_have_contrasts_and_strata(drawn, tmp_path):
+    rng, sites = np.random.default_rng(0), [f"chr1:{pos}" for pos in drawn.annotation["pos"]]
+    depth = pd.DataFrame(rng.poisson(30, drawn.noise.shape), sites, drawn.samples.index)
+    reads = 0 * depth + rng.binomial(depth, drawn.beta.fillna(0.5))
+    data = ne.Dataset(reads, drawn.samples, depth=depth)
+    result = ne.ewas(data.studies(status="stage", by="sex"), trend=STAGES)
+    assert set(result.contrasts.query("contrast == 'trend' and rank == 1")["cpg"]) < {*sites[20:30]}
+    assert ne.load(result.save(tmp_path, report=False)) == result
+
+
 def test_a_long_table_of_contrasts_keeps_every_finding(data, monkeypatch):
     whole = ne.ewas(data.study(status="stage")).contrasts
     monkeypatch.setattr("netewas.sites.contrasts.MOST_ROWS", 6)

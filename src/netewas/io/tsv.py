@@ -80,6 +80,8 @@ def read_tsv(path: Path, columns: list[Column]) -> pd.DataFrame:
 
 def _describe(name: str, values: pd.Series) -> Column:
     column: Column = {"name": name, "type": "string", "dtype": str(values.dtype)}
+    if isinstance(values.dtype, pd.StringDtype) and column["dtype"] == "string":
+        column["dtype"] = f"string[{values.dtype.storage}]"
     if isinstance(values.dtype, pd.CategoricalDtype):
         column |= {"categories": values.cat.categories.tolist(), "ordered": values.cat.ordered}
     elif pd.api.types.is_numeric_dtype(values):
@@ -91,6 +93,8 @@ def _describe(name: str, values: pd.Series) -> Column:
 
 def _cells(values: pd.Series, column: Column) -> pa.Array:
     text = pc.cast(pa.array(values, from_pandas=True), pa.string())
+    if isinstance(text, pa.ChunkedArray):
+        text = text.combine_chunks()
     return _protect(text, column["has_missing"]) if column["type"] == "string" else text
 
 

@@ -30,8 +30,8 @@ def fitted_curve(result: Result, cpg: str, *, ax: Axes | None = None) -> Axes:
     assay, trait, design = study.methylation, study.trait, study.design
     is_term = isinstance(trait, Term) and not trait.is_contrast and len(trait.classes) == 1
     columns = parse_formula(trait.name).columns if is_term else []
-    if len(columns) != 1 or result.terms.of_spread:
-        raise InputError("A curve needs a test of means, and a term such as ns(age, df=3).")
+    if len(columns) != 1 or result.record.settings.test != "mean":
+        raise InputError("A curve needs the default test, and a term such as ns(age, df=3).")
     if cpg not in assay.ids:
         raise InputError(f"The study has no CpG {cpg!r}.")
     name = find_column(study.samples, columns[0], "the formula")

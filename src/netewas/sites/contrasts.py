@@ -14,7 +14,6 @@ from netewas.sites.adjustment import RowTests, finding_columns, finding_order
 from netewas.sites.analysis import StudyFit
 from netewas.sites.tables import describe_sites, ranked_table
 from netewas.study.sample_columns import find_label
-from netewas.study.scales import FULL_METHYLATION
 from netewas.study.study import Study
 
 TREND = "trend"
@@ -76,11 +75,7 @@ def _table(study: Study, fitted: StudyFit, contrast: Hypothesis, n_rows: int) ->
     found = fitted.fits.map(lambda own: own.fit.test(contrast, own.n_jobs))
     tests = found.map(lambda own: RowTests(own.z, own.q_value))
     columns = {"effect": found.main.effect, "se": found.main.se}
-    if "effect_beta" in fitted.main.effects:
-        in_beta = np.array(fitted.main.on_input_scale.estimate(contrast))
-        columns["effect_beta"], columns["se_beta"] = (
-            in_beta / FULL_METHYLATION[study.methylation.scale]
-        )
+    columns |= fitted.main.in_beta(contrast)
     columns |= {"df": found.main.df, "p_value": found.main.p_value}
     columns |= finding_columns(tests, fitted.options.fdr)
     order = finding_order(tests)

@@ -126,6 +126,8 @@ def _named(studies: Mapping[str, Study] | Sequence[Study]) -> dict[str, Study]:
         raise InputError(
             "Give one or more studies with distinct names, as in {'crude': a, 'adjusted': b}."
         )
+    if len({study.audit.vocabulary.measure for study in given}) > 1:
+        raise InputError("The models of one run must all be of methylation, or all of expression.")
     return named
 
 

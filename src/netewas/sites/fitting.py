@@ -11,6 +11,7 @@ from netewas.model.associations import Associations
 from netewas.model.choice import choose_model
 from netewas.model.design import Design
 from netewas.model.fit import Fit
+from netewas.model.hypothesis import Hypothesis
 from netewas.model.measurements import Measurements
 from netewas.model.regression import Regression
 from netewas.results.effects import wald_interval
@@ -77,10 +78,16 @@ class AssayFit:
         columns = {"effect": self.associations.effect, "se": self.associations.se}
         if self.design.trait.likelihood == "Cox":
             columns |= self._hazard_ratios()
-        elif full := (FULL_METHYLATION | OF_READS).get(self.assay.scale):
-            effect, se = self.on_input_scale.estimate(self.design.trait.hypothesis)
-            columns |= {"effect_beta": effect / full, "se_beta": se / full}
+        else:
+            columns |= self.in_beta(self.design.trait.hypothesis)
         return columns | {"df": self.associations.df}
+
+    def in_beta(self, hypothesis: Hypothesis) -> dict[str, Doubles]:
+        """``effect_beta`` and ``se_beta``, if the input has that scale."""
+        if not (full := (FULL_METHYLATION | OF_READS).get(self.assay.scale)):
+            return {}
+        effect, se = self.on_input_scale.estimate(hypothesis)
+        return {"effect_beta": effect / full, "se_beta": se / full}
 
     def _hazard_ratios(self) -> dict[str, Doubles]:
         """For one unit, and with its 95% interval for one standard deviation of the feature."""

@@ -95,7 +95,8 @@ class EwasModels(EwasResult):
             rows = np.flatnonzero(whole["model"] == name)
             own = slice(rows[0], rows[-1] + 1) if len(rows) else slice(0)
             # As views, so that a report of twenty models holds no second copy of them.
-            tables[table] = pd.DataFrame({c: whole[c].array[own] for c in columns}, copy=False)
+            tables[table] = pd.DataFrame({c: whole[c].iloc[own] for c in columns}, copy=False)
+            tables[table].index = pd.RangeIndex(len(rows))
         return EwasResult(record=models[name].run, **tables, **self._unsaved.get(name, {}))
 
     @property

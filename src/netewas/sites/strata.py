@@ -33,7 +33,8 @@ def difference_table(results: Mapping[str, EwasResult], audit: Audit) -> pd.Data
         model = (study.status, study.case, study.control, study.time, study.formula)
         for column in study.where:
             others = sorted((c, labels) for c, labels in study.where.items() if c != column)
-            key = repr((model, sorted(study.covariates), study.pairs, column, others))
+            given = sorted(study.covariates), study.pairs, bool(study.cell_fractions)
+            key = repr((model, given, study.methylation_scale, column, others))
             # Two names may stand for one model, and then each has its own strata.
             seen[stratum := (key, *study.where[column])] += 1
             families.setdefault((key, seen[stratum]), {})[name] = result
