@@ -11,7 +11,7 @@ from netewas.audit import examples
 from netewas.errors import InputError
 from netewas.model.algebra import centre_within
 from netewas.model.design import Design, Role
-from netewas.model.few_samples import has_few_samples
+from netewas.model.few_samples import has_few_samples, smallest_class
 from netewas.model.trait import FEWEST_IN_CLASS, MIN_CLASS_SIZE, Trait
 
 # With fewer subjects in a stratum, a half-sample could lack it.
@@ -75,7 +75,7 @@ def estimable_design(
 
 def require_half_samples(design: Design) -> None:
     """Refuse a study that is too small for the analyses that split or resample it."""
-    n_samples = min(np.bincount(design.trait.strata).min(), design.n_samples // 2)
+    n_samples = smallest_class(design)
     n_subjects = design.strata_of_subjects.sum(axis=0).min()
     if n_samples < MIN_CLASS_SIZE or n_subjects < MIN_SUBJECTS or design.df < MIN_RESIDUAL_DF:
         raise InputError(

@@ -10,8 +10,14 @@ from netewas.model.measurements import Measurements
 from netewas.model.trait import MIN_CLASS_SIZE
 
 
+def smallest_class(design: Design) -> int:
+    """Its samples. A formula's small cells make one stratum, which counts as two classes."""
+    return min(int(np.bincount(design.trait.strata).min()), design.n_samples // 2)
+
+
 def has_few_samples(design: Design) -> bool:
-    return bool(design.strata_of_subjects.sum(axis=0).min() < MIN_CLASS_SIZE)
+    n_subjects = int(design.strata_of_subjects.sum(axis=0).min())
+    return min(n_subjects, smallest_class(design)) < MIN_CLASS_SIZE
 
 
 def weighted_by_class(design: Design, typical: Measurements) -> Design:

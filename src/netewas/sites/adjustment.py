@@ -170,15 +170,24 @@ class Adjustment:
 
 
 def decide_adjustment(
-    study: Study, assay: Assay, n_factors: int | None, keep_factors: bool = False
+    study: Study,
+    assay: Assay,
+    n_factors: int | None,
+    keep_factors: bool = False,
+    *,
+    signal: Doubles | None = None,
 ) -> Adjustment:
-    """``assay`` is one of the study's, or derived from one."""
+    """``assay`` is one of the study's, or derived from one.
+
+    ``signal`` has columns beyond the trait's that will be tested, and must not become factors.
+    """
     design = study.design
     if n_factors is not None:
         n_factors = check_integer("n_factors", n_factors, 0, design.df // 2)
     elif has_few_samples(design):
         return Adjustment(design, estimate_factors(design, assay, 0), "too few samples")
-    factors = estimate_factors(design, assay, n_factors, spare_responses=True)
+    given = design if signal is None else design.with_covariates(signal)
+    factors = estimate_factors(given, assay, n_factors, spare_responses=True)
     if factors.scores.size and keep_factors:
         reason = "kept on request"
     elif n_factors is not None:

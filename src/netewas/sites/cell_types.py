@@ -49,11 +49,13 @@ def require_cell_types(*, has_fractions: bool, is_linear: bool, test: str) -> No
 
 def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellTypeResults:
     fractions = _testable_fractions(study, options, audit)
-    adjustment = decide_adjustment(
-        study, study.methylation, options.n_factors, options.keep_factors
-    )
     # Cells mix in proportion on the beta scale, and not on that of M values.
     assay = BetaAssay.from_m_values(study.methylation)
+    trait = study.trait.effect_columns
+    products = (fractions - fractions.mean()).to_numpy() * (trait - trait.mean())
+    adjustment = decide_adjustment(
+        study, assay, options.n_factors, options.keep_factors, signal=products
+    )
     kind = BetaFit if isinstance(assay, BetaAssay) else AssayFit
     designs = replace(adjustment.designs, n_families=fractions.shape[1])
     found, rows, statistics = {}, [], []

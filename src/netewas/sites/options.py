@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from netewas import arguments as check
 from netewas.errors import InputError
 from netewas.model.design import Design
+from netewas.model.few_samples import smallest_class
 from netewas.model.robust import require_calibrated
 from netewas.model.trait import MIN_CLASS_SIZE
 from netewas.sites.regions.targets import Targets
@@ -38,7 +37,7 @@ class SiteOptions:
         self.require_kind(is_survival=trait.likelihood == "Cox", is_linear=trait.has_linear_effect)
         if self.test == "robust":
             require_calibrated(design, self.n_factors or 0)
-        if self.test == "variability" and np.bincount(trait.strata).min() < MIN_CLASS_SIZE:
+        if self.test == "variability" and smallest_class(design) < MIN_CLASS_SIZE:
             raise InputError(
                 f"A test of variability needs {MIN_CLASS_SIZE} samples in each class, and the "
                 f"study has {trait.describe()}. Test the means."
