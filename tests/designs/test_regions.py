@@ -6,6 +6,13 @@ import pytest
 from scipy import special, stats
 
 import netewas as ne
+from netewas.model.design import Design
+from netewas.model.measurements import Measurements
+from netewas.model.trait import TwoClasses
+from netewas.sites.fitting import AssayFit
+from netewas.sites.regions import table
+from netewas.sites.regions.clusters import Clusters, Spans
+from netewas.study.assay import Assay
 
 
 def located(draw, correlation, seed=0):
@@ -60,3 +67,68 @@ def test_regions_do_not_overlap_and_need_positions(draw):
     assert len(dmrs) > 300
     assert (dmrs["start"] > dmrs.groupby("chr")["end"].shift(fill_value=0)).all()
     assert draw(10, 10).rank().dmrs is None
+
+
+@pytest.mark.parametrize("design", ["3 against 3", "unequal classes", "subjects", "gaps"])
+def test_runs_have_their_stated_tail(design):
+    """Half of the clusters are correlated: in the last two designs only where the test looks."""
+    rng, n = np.random.default_rng(0), 6 if design == "3 against 3" else 48
+    status = np.arange(n) < (8 if design == "unequal classes" else n // 2)
+    subjects = np.arange(n) // (4 if design == "subjects" else 1)
+    shared = rng.normal(size=(3000, n))[:, subjects] * (np.arange(3000) % 2)[:, None]
+    shared *= status if design == "unequal classes" else 1
+    values = rng.normal(size=(24_000, n)) + 1.5 * shared.repeat(8, axis=0)
+    gaps = rng.random(values.shape) < (0.3 if design == "gaps" else 0)
+    stored = Measurements(values.astype(np.float32), np.packbits(gaps, axis=1))
+    model = Design(TwoClasses("y", status), np.empty((n, 0)), subjects)
+    fit = AssayFit.estimate(Assay(stored, pd.RangeIndex(24_000), "as-given"), model, 1)
+    place, first = np.arange(24_000), np.arange(0, 24_000, 8)
+    probes = pd.DataFrame({"chr": "1", "pos": place + 5000 * (place // 8)})
+    scan = table._scan(fit, Clusters.from_positions(probes))
+    z = table._measure(scan, fit, Spans(first, first + 8)).z
+    assert 0.003 < np.mean(np.abs(z) > 2.576) < 0.017
+
+
+def test_a_joint_test_keeps_two_patterns_apart(draw):
+    data, group = located(draw, 0.3), np.arange(80) % 3
+    data.samples["group"] = np.array(list("abc"))[group]
+    data.noise[1010:1015] += 0.7 * (group == 1)
+    data.noise[1015:1020] += 0.7 * (group == 2)
+    data.noise[2010:2020] += 0.25 * (group == 0)
+    called = ne.ewas(data.study(status="group")).dmrs.query("q_value <= 0.01")
+    called = called.sort_values(["chr", "start"])
+    assert called["start"].tolist()[:2] == [9001, 9501] and len(called) == 3
+    assert called["effect"].tolist() == pytest.approx([0.7, 0.7, 0.28], abs=0.1)
+
+
+def test_min_delta_is_about_the_regions_mean(draw):
+    data = located(draw, 0.3)
+    data.noise[:1000] += 0.3 * data.status
+    data.noise[2000:2010] += 0.6 * data.status
+    study = data.study(methylation_scale="as-given")
+    called = ne.ewas(study, min_delta=0.3, n_factors=0).dmrs.query("q_value <= 0.1")
+    assert called["chr"].astype(str).tolist() == ["3"]
+
+
+def test_a_batch_that_goes_with_the_trait_gives_regions_without_support(draw):
+    data = located(draw, 0.3)
+    batch = data.rng.normal(size=80) + 1.5 * data.status
+    data.noise += np.outer(data.rng.normal(0, 0.2, 300).repeat(10), batch)
+    data.noise[1010:1020] += 0.9 * data.status
+    dmrs = ne.ewas(data.study()).dmrs
+    assert dmrs.loc[0, ["start", "n_cpgs", "support"]].tolist() == [9001, 10, "adjusted"]
+    counts = dmrs["support"].value_counts()
+    assert counts["adjusted"] <= 3 and counts["unadjusted only"] > 100
+
+
+def test_a_long_region_is_drawn_in_windows(draw):
+    data = draw(20, 20, n_genes=1000)
+    data.annotation = data.annotation.assign(chr="1", pos=1 + 50 * np.arange(3000))
+    data.noise[1000:2000] -= 0.5 * data.status
+    result = ne.ewas(data.study(), n_factors=0)
+    assert result.dmrs["n_cpgs"][0] == pytest.approx(1000, abs=10)
+    lower = next(ax for ax in ne.plot.region(result).child_axes if ax.get_xlabel())
+    x, medians = lower.lines[-1].get_data()
+    assert len(x) == 150
+    assert np.median(medians[(x > 51_000) & (x < 99_000)]) == pytest.approx(-0.5, abs=0.05)
+    assert np.median(medians[x < 49_000]) == pytest.approx(0, abs=0.05)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from netewas._kernels import _linear
-from netewas.arrays import CInts, Doubles, Floats
+from netewas.arrays import CInts, Doubles, Floats, Singles
 from netewas.model.algebra import inverses
 from netewas.model.design import Design
 from netewas.model.few_samples import has_few_samples, weighted_by_class
@@ -155,6 +155,21 @@ class LinearModel(Regression):
             to_coefficients,
             turn * shares * turn if k == 1 else turn @ shares @ turn.mT,
         )
+
+    def influences(self, block: Measurements) -> Singles:
+        """A row's length is its measured spread over the moderated one, where the two can differ.
+
+        Neighbours that are correlated often vary more than the prior says, all at once. With rows
+        of length 1, such clusters had twice their stated false calls at 3 against 3.
+        """
+        unit, design = super().influences(block), self.design
+        has_own_variances = block.depth is not None or (design.has_repeats and not design.is_paired)
+        if design.df > MOST_PRIOR_DF or has_own_variances:
+            return unit
+        sums = self.sums(block)
+        moderated = self.prior.posterior(sums.squares, sums.dfs, _trend(block)).estimates
+        ratio = sums.squares.sum(axis=1) / ((moderated * sums.dfs).sum(axis=1) + 1e-100)
+        return unit * np.sqrt(ratio, dtype=np.float32)[:, None]
 
     def fit_block(self, block: Measurements) -> Fit:
         sums = self.sums(block)

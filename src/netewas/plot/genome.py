@@ -19,6 +19,8 @@ from netewas.results.tables import chromosome_names, has_values, site_genes, sit
 GAP = 0.004
 # A region is shown with the CpGs within this many bases of it, or within half its length.
 FLANK = 1500
+# More CpGs than this are summarized in at most as many windows.
+MOST_SHOWN = 150
 SHADE = "#EDEDED"
 
 
@@ -150,6 +152,8 @@ def _name_points(ax: Axes, names: pd.Series, places: pd.DataFrame) -> None:
 def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     """One region and the CpGs around it along the genome: each class's mean, and the effects.
 
+    More than 150 CpGs are summarized in windows of equally many.
+
     Parameters
     ----------
     ranking : EwasResult or GeneRanking
@@ -168,7 +172,6 @@ def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     x, study, fdr = near["pos"].to_numpy(float), ranking.record.study, ranking.record.settings.fdr
     terms, means = ranking.terms, mean_columns(study)
     colours = style.finding_colours(near, fdr, terms)
-
     ax = style.axes(ax)
     upper, lower = style.panels(ax, 0.45) if means else (ax, ax)
     margin = 0.01 * np.ptp(x) + 1
@@ -176,9 +179,22 @@ def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
         panel.axvspan(found["start"] - margin, found["end"] + margin, color=SHADE, lw=0, zorder=0)
     estimate, low, high = terms.with_interval(near).to_numpy().T
     lower.axhline(int(terms.is_ratio), color=style.GREY, linewidth=0.8)
-    lower.vlines(x, low, high, list(colours), linewidth=1)
-    faces = list(colours.mask(colours == style.GREY, "white"))
-    lower.scatter(x, estimate, 18, faces, edgecolors=list(colours), zorder=3)
+    entries: dict[str, Any] = {}
+    keys: dict[str, Any]
+    if len(near) <= MOST_SHOWN:
+        lower.vlines(x, low, high, list(colours), linewidth=1)
+        faces = list(colours.mask(colours == style.GREY, "white"))
+        lower.scatter(x, estimate, 18, faces, edgecolors=list(colours), zorder=3)
+        keys, look = style.finding_entries(colours, fdr, terms), {}
+    else:
+        windows = np.arange(len(near)) * min(MOST_SHOWN, len(near) // 4) // len(near)
+        quartiles = pd.Series(estimate).groupby(windows).quantile([0.25, 0.5, 0.75]).unstack()
+        low, middle, high = quartiles.to_numpy().T
+        near = near[["pos", *means.values()]].astype(float).groupby(windows).mean()
+        x, look = near["pos"].to_numpy(), {"marker": ""}
+        band = lower.fill_between(x, low, high, color=style.GREY, alpha=0.5, lw=0)
+        line = lower.plot(x, middle, color=style.INK, lw=1)[0]
+        keys = {f"Median and quartiles of about {len(windows) / len(x):,.0f} CpGs": (band, line)}
     if terms.is_ratio:
         lower.set_yscale("log")
         style.ratio_axis(lower.yaxis)
@@ -187,11 +203,10 @@ def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     lower.set_ylabel(terms.name if terms.is_ratio else f"{terms.name}\n({terms.unit})")
     lower.xaxis.set_major_formatter("{x:,.0f}")
     lower.locator_params("x", nbins=4, integer=True)
-    entries: dict[str, Any] = {}
     for place, (label, column) in enumerate(means.items()):
-        (entries[label],) = upper.plot(x, near[column], ms=4, lw=1, **style.class_look(place))
+        own = style.class_look(place) | look
+        (entries[label],) = upper.plot(x, near[column], ms=4, lw=1, **own)
     if means:
         upper.set_ylabel(f"Mean {terms.measure}\n({SCALE_NAMES[terms.scale]})")
-    entries |= style.finding_entries(colours, fdr, terms)
-    style.legend(ax, entries | {"Region": Patch(color=SHADE)})
+    style.legend(ax, entries | keys | {"Region": Patch(color=SHADE)})
     return ax

@@ -32,7 +32,7 @@ def correlation_table(study: Study, fit: AssayFit) -> pd.DataFrame | None:
 
     def fill(block: slice) -> None:
         values = measured[places[block.start : block.stop + len(band)]][: block.stop - block.start]
-        band[:, block] = np.rint(100 * np.nan_to_num(values[:, : len(band)])).T
+        band[:, block] = np.rint(100 * np.nan_to_num(values[:, : len(band)]).clip(-1, 1)).T
 
     map_in_threads(fill, row_blocks(*band.T.shape), fit.n_jobs)
     columns = {"cpg": fit.assay.ids[clusters.rows[places]], PLACE: np.arange(len(places))}

@@ -30,6 +30,13 @@ class Spans(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Spans":
         return Spans(self.first[chosen], self.stop[chosen])
 
+    def shared_with(self, others: "Spans") -> Indices:
+        """How many CpGs of each of the ``others`` lie in these, which are in order and apart."""
+        totals = np.append(0, np.cumsum(self.sizes))
+        ended = np.searchsorted(self.stop, others, side="right")
+        begun = np.maximum(others - np.append(self.first, np.iinfo(np.intp).max)[ended], 0)
+        return np.diff(totals[ended] + begun, axis=0)[0]
+
     def members(self, overlap: int = 0) -> Iterator[tuple[Indices, Indices, int]]:
         """Blocks of CpGs: each one's span and place, and their number without the ``overlap``."""
         offsets = np.append(0, np.cumsum(self.sizes))

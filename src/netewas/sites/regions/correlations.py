@@ -32,7 +32,10 @@ class Band(Protocol):
 
 @dataclass(frozen=True)
 class ResidualCorrelations:
-    """A `Band` that is computed on request. ``[:]`` gives all of it."""
+    """A `Band` that is computed on request. ``[:]`` gives all of it.
+
+    Where variances are moderated, an entry is a covariance of two statistics, and may exceed 1.
+    """
 
     fit: AssayFit
     clusters: Clusters

@@ -22,7 +22,7 @@ from netewas.sites.adjustment import (
 )
 from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
-from netewas.sites.regions.clusters import Clusters, Spans
+from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters, Spans
 from netewas.sites.regions.correlations import ResidualCorrelations, ShrunkCorrelations
 from netewas.sites.regions.scan import Regions, Scan, Sums, effect_columns, total_weight
 from netewas.sites.tables import gene_lists, ranked_table
@@ -50,9 +50,7 @@ def region_table(
         if not (n_tests := total_weight(clusters)):
             return None
         scans = fits.map(lambda fit: (_scan(fit, clusters), fit))
-        found = scans.map(lambda own: own[0].find())
-        spans = _either_way(found)
-        tests = found.map(lambda own: _best_overlapping(own, spans))
+        spans, tests = _either_way(scans.map(lambda own: own[0].find()))
         both = scans.map(lambda own: _measure(*own, spans))
     by_cpg = fits.main.effects | {"delta": study.methylation.delta}
     columns = {
@@ -117,17 +115,29 @@ def _measure(scan: Scan, fit: AssayFit, spans: Spans) -> Sums:
     return scan.measure(spans, effects)
 
 
-def _either_way(found: WithAndWithout[Regions]) -> Spans:
-    """The main test's regions. Where it calls none, the other test's better ones replace them."""
+def _either_way(found: WithAndWithout[Regions]) -> tuple[Spans, WithAndWithout[RowTests]]:
+    """One row for each place, with the bounds of the main test unless only the other calls it.
+
+    A domain that the other test calls is also a row if the main test calls only a little of it.
+    """
     main, other = found.main, found.other
     if other is None:
-        return main.spans
-    rival = _best_overlapping(main, other.spans).q_value
-    added = (rival > FIXED_FDR) & (other.q_value < rival)
-    taken = Regions(other.spans.take(added), other.z[added], other.q_value[added])
-    kept = main.spans.take(_best_overlapping(taken, main.spans).q_value == 1)
-    both = Spans(*np.hstack([kept, taken.spans]))
-    return both.take(np.argsort(both.first))
+        return main.spans, found.map(lambda own: RowTests(own.z, own.q_value))
+    is_called = main.q_value <= FIXED_FDR
+    covered = main.spans.take(is_called).shared_with(other.spans)
+    is_domain = other.spans.sizes - covered > np.maximum(covered, N_NEIGHBOURS)
+    is_better = other.q_value < _best_overlapping(main, other.spans).q_value
+    other_calls = other.q_value <= FIXED_FDR
+    added = np.where(covered > 0, is_domain & other_calls, is_better)
+    kept = is_called | (other.spans.take(added | other_calls).shared_with(main.spans) == 0)
+    spans = Spans(*np.hstack([main.spans.take(kept), other.spans.take(added)]))
+    around_a_call = np.append(np.zeros(kept.sum(), bool), covered[added] > 0)
+
+    def test(own: Regions) -> RowTests:
+        (z, q), silent = _best_overlapping(own, spans), around_a_call & (own is main)
+        return RowTests(np.where(silent, 0.0, z), np.where(silent, 1.0, q))
+
+    return spans, found.map(test)
 
 
 def _best_overlapping(regions: Regions, spans: Spans) -> RowTests:
