@@ -47,7 +47,7 @@ class EwasModels(EwasResult):
     """
 
     analysis = "ewas of several models"
-    record_type = Record[Settings, ModelFindings]  # type: ignore[assignment]
+    record_type = Record[Settings, ModelFindings]
     sections = ModelSections  # type: ignore[assignment]
 
     models: pd.DataFrame

@@ -55,7 +55,7 @@ def difference_table(results: Mapping[str, EwasResult], audit: Audit) -> pd.Data
 def _obstacle(strata: list[EwasResult]) -> str | None:
     if not all(result.terms.is_signed for result in strata):
         return "a joint test has no one effect"
-    subjects = []
+    subjects: list[tuple[str, object]] = []
     for study in (result.study for result in strata):
         assert study is not None
         given = study.samples.get(study.pairs_column, pd.Series()).dropna()
@@ -94,8 +94,11 @@ def _table(strata: list[EwasResult]) -> pd.DataFrame:
 def equal_effects(effect: Doubles, se: Doubles, df: Doubles) -> Associations:
     """Welch's test that features × strata of independent effects are equal in each row."""
     n_features, k = effect.shape
-    known = np.isfinite(se).all(axis=1, keepdims=True)
-    variances, unscaled = np.where(known, se**2, 1), np.eye(k)[:, None] * np.eye(k)[:, :, None]
+    complete = np.isfinite(se.sum(axis=1))
+    variances, unscaled = (
+        np.where(complete[:, None], se**2, 1),
+        np.eye(k)[:, None] * np.eye(k)[:, :, None],
+    )
     unlimited = np.full(n_features, 1e9)
     fit = Fit(
         effect,
@@ -106,5 +109,4 @@ def equal_effects(effect: Doubles, se: Doubles, df: Doubles) -> Associations:
         unscaled,
     )
     found = fit.test(Hypothesis("difference", np.eye(k)[1:] - np.eye(k)[0]))
-    complete = known[:, 0]
     return replace(found, se=np.where(complete, found.se, np.inf), z=complete * found.z)

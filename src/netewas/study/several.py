@@ -42,13 +42,13 @@ class StudyPlan:
             raise InputError(f"trait names a column twice: {', '.join(traits)}.")
         self.by, self.models = by, dict[str, dict[str, Any]]()
         self.columns: list[str] = []
-        for tested, name in product(traits or [None], sets or [""]):
+        for tested, name in product(traits or [""], sets or [""]):
             # A model is not adjusted for its own trait, or for what is constant in its stratum.
-            own = {fold(str(c)) for c in (by, tested if traits[1:] else None) if c is not None}
+            own = {fold(c) for c in (by, tested if traits[1:] else None) if c}
             covariates = [c for c in [*common, *sets.get(name, [])] if fold(c) not in own]
             unused = own.union(*(map(fold, other) for other in sets.values()))
             unused -= {*map(fold, covariates)}
-            model = shared | {"trait": tested, "covariates": covariates}
+            model: dict[str, Any] = shared | {"trait": tested or None, "covariates": covariates}
             for option in "categorical", "numeric":
                 model[option] = [
                     c for c in as_names(model.get(option, ())) if fold(c) not in unused
@@ -67,7 +67,7 @@ class StudyPlan:
         for name, model in self.models.items():
             for stratum, where in self.strata(data.samples, model.get("where") or {}).items():
                 with naming_model(_name(name, stratum)):
-                    study = Study(data, **model | {"where": where})
+                    study = data.study(**model | {"where": where})
                 studies[_name(name, stratum) or study.trait.name] = study
         return studies
 
