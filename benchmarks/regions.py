@@ -167,11 +167,12 @@ def main() -> None:
 
     if "planted" in options.only:
         array = partial(correlated, data and data / "annotation_450k")
-        cells = {"Array": (array, 40, 0.6), "Array, 3 against 3": (partial(array, n=6), 40, 3.0)}
+        cells = {f"Array, {shift} SD": (array, 40, shift) for shift in (0.53, 0.57)}
+        cells["Array, 3 against 3, 3 SD"] = partial(array, n=6), 40, 3.0
         if data:
             saliva = partial(real, data / "saliva_bmi_bsseq")
-            cells["Saliva"] = saliva, 30, 0.4
-            cells["Saliva, 3 against 3"] = partial(saliva, n=6), 30, 2.0
+            cells["Saliva, 0.4 SD"] = saliva, 30, 0.4
+            cells["Saliva, 6 against 6, 2 SD"] = partial(saliva, n=12), 30, 2.0
         print("| Background | Planted | Found by CpGs | Found by regions | False regions |")
         print("| --- | --- | --- | --- | --- |")
         for name, cell in cells.items():

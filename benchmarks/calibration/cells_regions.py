@@ -15,7 +15,7 @@ from trials import Background, Cells, Outcome, as_study
 
 import netewas as ne
 
-CLUSTER, TRUE_SHARE, SIZE = 8, 0.08, 3.0
+CLUSTER, TRUE_SHARE, SIZE = 8, 0.08, 2.5
 
 
 def visits(liability: np.ndarray, rng: np.random.Generator) -> Trait:
@@ -58,7 +58,9 @@ def trial(
         "chr": "1",
         "pos": positions,
     }
-    study = as_study(values, columns, annotation=pd.DataFrame(annotation), **model)
+    study = as_study(
+        values, columns, annotation=pd.DataFrame(annotation), methylation_scale="as-given", **model
+    )
     if given:
         options["target_regions"] = pd.DataFrame({"chr": "1", "start": starts, "end": starts + 999})
     dmrs = ne.ewas(study, n_jobs=1, **options).dmrs
