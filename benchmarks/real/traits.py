@@ -1,4 +1,4 @@
-"""Numbers, groups, survival, variability and regions on real matrices and real positions.
+"""Numbers, groups, survival and variability on real matrices.
 
 python benchmarks/real/traits.py DATA
 """
@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from limma import run_limma
 from studies import Matrix, arguments, known_hits, one_array_each, print_table, read
 
@@ -98,45 +97,8 @@ def real_traits(options: argparse.Namespace) -> None:
     print_table("Breast tumours", rows)
 
 
-def planted_regions(probes: pd.DataFrame, seed: int) -> list[float]:
-    """60 runs of 5 to 10 CpGs, each shifted by 2.5 standard errors in 50 cases against 50.
-
-    Neighbours correlate 0.5 at no distance, and 0.18 at 300 bases.
-    """
-    rng, n = np.random.default_rng(seed), len(probes)
-    gaps = np.abs(np.diff(probes["pos"], prepend=-(10**9)))
-    link, shared = np.exp(-gaps / 300).astype("f4"), rng.standard_normal((n, 100), "f4")
-    for row in np.flatnonzero(link > 0.01):
-        shared[row] = link[row] * shared[row - 1] + np.sqrt(1 - link[row] ** 2) * shared[row]
-    values = np.sqrt(0.5, dtype="f4") * (shared + rng.standard_normal((n, 100), "f4"))
-    cluster, status, region = np.cumsum(gaps > 500), np.arange(100) < 50, np.full(n, -1)
-    for number, own in enumerate(rng.choice(np.flatnonzero(np.bincount(cluster) >= 5), 60, False)):
-        rows = np.flatnonzero(cluster == own)[: rng.integers(5, 11)]
-        values[rows] += rng.choice([-0.5, 0.5]) * status
-        region[rows] = number
-    samples = pd.DataFrame(index=[f"S{i:03}" for i in range(100)])
-    matrix = Matrix(pd.DataFrame(values, probes["cpg"], samples.index), samples, probes)
-    ranking = ne.rank_genes(matrix.labelled(status), n_subsamples=0, n_jobs=1)
-    true = probes.assign(region=region)[region >= 0]
-    dmrs = ranking.dmrs[ranking.dmrs["q_value"] <= 0.1]
-    inside = true.merge(dmrs, on="chr").query("start <= pos <= end")
-    by_cpg = true["region"][true["cpg"].isin(ranking.sites["cpg"][ranking.sites["q_value"] <= 0.1])]
-    false_share = 1 - inside["rank"].nunique() / len(dmrs) if len(dmrs) else 0
-    return [inside["region"].nunique() / 60, by_cpg.nunique() / 60, false_share]
-
-
-def regions(options: argparse.Namespace) -> None:
-    probes = pd.read_table(options.data / "annotation_450k" / "annotation.tsv.gz")
-    probes = probes[probes["chr"].isin([f"chr{number}" for number in range(1, 5)])]
-    probes = probes.drop_duplicates("cpg").sort_values(["chr", "pos"], ignore_index=True)
-    runs = np.mean([planted_regions(probes, seed) for seed in options.seeds[:20]], axis=0)
-    names = ("Found as a region", "Found by a single CpG", "False share of the regions")
-    row = {name: f"{value:.2f}" for name, value in zip(names, runs, strict=True)}
-    print_table("Planted regions", {f"{len(probes):,} CpGs of the 450K": row})
-
-
 if __name__ == "__main__":
     chosen = arguments(__doc__, n_draws=40)
-    for table in (shuffled, real_traits, regions):
+    for table in (shuffled, real_traits):
         if table.__name__ in (chosen.only or [table.__name__]):
             table(chosen)

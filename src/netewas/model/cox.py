@@ -67,9 +67,6 @@ class CoxModel(Regression):
         )
         return cls(linear.design, winsorize, linear)
 
-    def for_sums(self) -> Self:
-        return replace(self, winsorize=False, linear=self.linear.for_sums())
-
     @cached_property
     def _null_model(self) -> _NullModel:
         return _NullModel.fit(self.design)

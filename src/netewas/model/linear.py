@@ -127,10 +127,6 @@ class LinearModel(Regression):
         strata = Strata.from_design(design, pooled=True)
         return cls(design, False, strata, VariancePrior.none(len(strata.members)))
 
-    def for_sums(self) -> Self:
-        """For sums of winsorized features. Each has its own level of variance."""
-        return replace(self, winsorize=False, prior=replace(self.prior, level_df=0.0))
-
     def sums(self, block: Measurements) -> Sums:
         design, k, n_strata = self.design, self.design.n_tested, len(self.strata.members)
         rows = np.arange(block.shape[0])

@@ -37,10 +37,6 @@ class Regression(ABC):
     def fit_block(self, block: Measurements) -> Fit:
         """A feature's fit must not depend on the others in its block."""
 
-    @abstractmethod
-    def for_sums(self) -> Self:
-        """The model for sums of the features that it was estimated from."""
-
     def fit(self, matrix: Readable | Floats, n_jobs: int | None = 1) -> Fit:
         source, (n_rows, n_samples) = as_readable(matrix), matrix.shape
         width = max(n_samples // BLOCKS_IN_TASK, (self.design.n_tested + 1) ** 3)

@@ -57,9 +57,6 @@ class RobustModel(Regression):
         leverage = float((leverages @ np.square(directions)).max())
         return cls(design, winsorize, padded(basis, np.float32), np.linalg.pinv(triangle), leverage)
 
-    def for_sums(self) -> Self:
-        return self
-
     def _solve(self, block: Measurements) -> list[Floats]:
         design = self.design
         if design.positions is not None:
