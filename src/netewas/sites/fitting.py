@@ -18,7 +18,7 @@ from netewas.results.effects import wald_interval
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
 from netewas.study.assay import Assay, OnInputScale
-from netewas.study.scales import FULL_METHYLATION, OF_READS
+from netewas.study.scales import FULL_ON_SCALE, OF_READS
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class AssayFit:
 
     def in_beta(self, hypothesis: Hypothesis) -> dict[str, Doubles]:
         """``effect_beta`` and ``se_beta``, if the input has that scale."""
-        if not (full := (FULL_METHYLATION | OF_READS).get(self.assay.scale)):
+        if not (full := FULL_ON_SCALE.get(self.assay.scale)):
             return {}
         effect, se = self.on_input_scale.estimate(hypothesis)
         return {"effect_beta": effect / full, "se_beta": se / full}

@@ -139,6 +139,11 @@ class Assay:
         lowest, low, high, highest = np.quantile(means, [0, 0.1, 0.9, 1])
         return bool(low < -1 and high > 0 and max(-lowest, highest) < LARGEST_M_VALUE)
 
+    @property
+    def is_methylation(self) -> bool:
+        """Whether the scale shows that, so that `as_beta` has a meaning."""
+        return self.scale in scales.OF_READS or self.has_beta_scale
+
     def as_beta(self, rows: slice | Indices) -> Measurements:
         """Some features as beta values, from proportions of reads or else from M values."""
         block = self.read(rows)

@@ -14,7 +14,6 @@ from netewas.io.matrix import read_matrix
 from netewas.io.positions import locate_sites
 from netewas.study.assay import Assay
 from netewas.study.sample_numbers import require_numbers
-from netewas.study.scales import OF_READS
 
 # With 5 CpGs for each type of blood cell, a fraction's error is already twice that with all 333.
 MIN_CPGS_PER_TYPE, MIN_CPGS = 5, 20
@@ -45,7 +44,7 @@ def read_cell_reference(source: Any, audit: Audit) -> pd.DataFrame:
 
 def estimate_fractions(reference: pd.DataFrame, assay: Assay, audit: Audit) -> pd.DataFrame:
     """Samples × cell types, by least squares with fractions that are positive and sum to 1."""
-    if not (assay.has_beta_scale or assay.scale in OF_READS):
+    if not assay.is_methylation:
         raise InputError(
             "cell_reference needs methylation as beta values, percentages or M values."
         )

@@ -248,7 +248,7 @@ class Dataset(JoinedData):
                 probes = sequencing.with_positions(probes, labels(assays["methylation"].ids))
         self.samples = cohort.table
         self.methylation, self.expression = assays["methylation"], assays.get("expression")
-        is_known = role == EXPRESSION or counts is not None or self.methylation.has_beta_scale
+        is_known = role == EXPRESSION or self.methylation.is_methylation
         if not (is_known or scales.name_sites(matrix.features)):
             audit.describe_as(UNKNOWN)
         self.inferred = self._infer(versions, reference)
@@ -266,7 +266,10 @@ class Dataset(JoinedData):
         well_measured = assay.select(
             rows=missing <= missing_limit(self.options.max_missing, missing)
         )
-        return Inferred(*find_repeats(well_measured), versions, fractions)
+        people, copies = find_repeats(well_measured)
+        # Deep samples resemble each other among shallow ones, whoever they are from.
+        people = copies if assay.scale in scales.OF_READS else people
+        return Inferred(people, copies, versions, fractions)
 
     def _annotate(self, probes: pa.Table | None, loci: Any, symbols: pd.Series | None) -> None:
         ids, audit = self.methylation.ids, self.audit

@@ -24,7 +24,7 @@ from netewas.vocabulary import EXPRESSION, METHYLATION
 # A sample that lacks more of its values has failed.
 MAX_MISSING_IN_SAMPLE = 0.5
 
-_DECIDE_SCALE = {"methylation": scales.methylation_scale, "expression": scales.expression_scale}
+_DECIDE_SCALE = {"methylation": scales.scale_of_assay, "expression": scales.expression_scale}
 
 
 def measure(
@@ -125,4 +125,7 @@ def _build_assay(values: np.ndarray, ids: pa.Array, scale: str, audit: Audit) ->
         )
     missing = missing[kept]
     stored = Measurements(values[:n_kept], missing if missing.any() else None)
+    if full := scales.OF_READS.get(scale):  # a proportion's variance follows its mean
+        means = stored.values.mean(axis=1, dtype=np.float64) / full
+        stored = replace(stored, variance_covariate=np.log(means * (1 - means) + 1e-6))
     return Assay(stored, as_index(ids.filter(kept)), scale), n_empty

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from netewas.audit import Audit
+from netewas.audit import Audit, QuietAudit
 from netewas.errors import InputError
 from netewas.io.cells import PROBE_ID, matches
 from netewas.io.positions import split_position_ids
@@ -18,6 +18,11 @@ FULL_METHYLATION = {"beta": 1.0, "percent": 100.0}
 READ_COUNTS = "read counts"
 #: Proportions of reads are modelled as they are, because their logit's mean follows the depth.
 OF_READS = {READ_COUNTS: 1.0, "proportion of reads": 1.0, "percent of reads": 100.0}
+#: What full methylation is on each scale that has one.
+FULL_ON_SCALE = FULL_METHYLATION | OF_READS
+# Values are of reads if more are exactly 0 or 1 than within 0.01 of those, which rounding does
+# not cause. The first share is needed, and the second suffices: rounded arrays have up to 0.8%.
+SHARES_AT_ENDS = 0.001, 0.02
 # No M value, residual or logarithm of expression comes near this.
 LARGEST_LOG_VALUE = 100.0
 # Rows with other IDs may be logged counts or intensities, which pass 20 and never reach this.
@@ -140,6 +145,25 @@ def methylation_scale(cells: Cells, found: Survey, asked: str, audit: Audit) -> 
         )
     else:
         audit.note(f"{span}, and is used as given.")
+    return scale
+
+
+def scale_of_assay(cells: Cells, found: Survey, asked: str, audit: Audit) -> str:
+    """As `methylation_scale`, but proportions of reads are told from an array's beta values."""
+    decided = QuietAudit()
+    scale = methylation_scale(cells, found, asked, decided)
+    if asked == "auto" and scale in FULL_METHYLATION:
+        some = np.asarray(cells.values[spaced_rows(len(cells.values), 5000)])
+        distance = 0.5 - np.abs(some[some == some] / FULL_METHYLATION[scale] - 0.5)
+        at_ends, near = np.mean(distance == 0), np.mean((distance > 0) & (distance < 0.0101))
+        if at_ends > np.clip(near, *SHARES_AT_ENDS):
+            audit.note(
+                f"{at_ends:.1%} of the methylation values are exactly 0 or 100%, as proportions of "
+                "reads are. They are modelled as they are, since the mean of their M values would "
+                "follow the depth. Their read counts would give more power."
+            )
+            return "proportion of reads" if scale == "beta" else "percent of reads"
+    audit.replay(decided)
     return scale
 
 

@@ -1,0 +1,168 @@
+"""Read counts beside DSS: power at an equal false share, time, shuffled labels, and memory.
+
+python benchmarks/read_counts.py [power] [speed] [shuffled --data DATA] [genome] [--quick]
+
+DSS needs R with Debian's r-bioc-dss and r-cran-data.table. --quick leaves DSS out, and fails if
+the false share is too high or the power too low.
+"""
+
+import argparse
+import logging
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+import netewas as ne
+
+sys.path.insert(0, str(Path(__file__).parent / "calibration"))
+import cells_counts as cells
+
+FIRST_SEED = 7000  # no default was chosen on these
+FDR, MOST_FALSE, SPACING = 0.1, 0.13, 100
+COMPARED = ["3 against 3", "3 against 3 at 10 and 30 reads", "20 against 20 at 10 and 30 reads"]
+DSS_TESTS = {"wald": "DMLtest", "general": "DMLfit.multiFactor"}
+
+
+def append_files(folder: Path, contig: str, methylated: np.ndarray, depth: np.ndarray) -> None:
+    """Add a contig to each sample's Bismark coverage file."""
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    for sample, (own, reads) in enumerate(zip(methylated.T, depth.T, strict=True)):
+        rows = np.flatnonzero(reads)
+        own, reads, position = own[rows], reads[rows], SPACING * (rows + 1)
+        columns = [pa.repeat(contig, len(rows)), position, position, 100 * own // reads]
+        with (folder / f"S{sample:02}.cov").open("ab") as file:
+            csv.write_csv(pa.table([*columns, own, reads - own], list("abcdef")), file, options)
+
+
+def write_study(
+    folder: Path, design: cells.Design, noise: object, seed: int, n: int, n_contigs: int = 1
+) -> np.ndarray:
+    """Returns which of the last contig's CpGs have an effect."""
+    rng = np.random.default_rng(seed)
+    for contig in range(n_contigs):
+        methylated, depth, true = cells.simulate(design, noise, rng, n // n_contigs)
+        append_files(folder, f"contig{contig + 1}", methylated, depth)
+    samples = pd.DataFrame(design[0]).rename("S{:02}".format).rename_axis("sample")
+    samples.assign(file=samples.index + ".cov").to_csv(folder / "samples.tsv", sep="\t")
+    return true
+
+
+def run_netewas(folder: Path) -> pd.DataFrame:
+    start = time.perf_counter()
+    sites = ne.ewas(ne.Study(folder, folder / "samples.tsv", **cells.CLASSES)).sites
+    return sites.assign(seconds=time.perf_counter() - start)
+
+
+def run_dss(folder: Path) -> dict[str, pd.DataFrame]:
+    script = Path(__file__).with_name("read_counts_dss.R")
+    subprocess.run(["Rscript", script, folder, *DSS_TESTS], check=True, capture_output=True)
+    return {title: pd.read_csv(folder / f"dss_{name}.csv") for name, title in DSS_TESTS.items()}
+
+
+def scores(sites: pd.DataFrame, true: np.ndarray) -> dict[str, float]:
+    sites = sites.dropna(subset="p_value").sort_values("p_value", kind="stable")
+    hits, called = true[sites["pos"].to_numpy(int) // SPACING - 1], sites["q_value"] <= FDR
+    allowed = np.cumsum(~hits) <= FDR * np.arange(1, len(hits) + 1)
+    return {
+        "false share": (~hits[called]).sum() / max(called.sum(), 1),
+        "power": hits[called].sum() / true.sum(),
+        "power at a false share of 0.1": np.cumsum(hits)[allowed].max(initial=0) / true.sum(),
+    }
+
+
+def power(options: argparse.Namespace) -> None:
+    rows = []
+    for name in COMPARED:
+        for noise in (cells.beta_binomial, cells.heavy_tails):
+            for seed in range(options.first_seed, options.first_seed + options.draws):
+                with tempfile.TemporaryDirectory() as temporary:
+                    folder, design = Path(temporary), cells.DESIGNS[name](None)
+                    true = write_study(folder, design, noise, seed, cells.N_CPGS)
+                    found = {"netewas": run_netewas(folder)}
+                    found |= {} if options.quick else run_dss(folder)
+                cell = {"design": name, "noise": noise.__name__}
+                rows += [cell | {"test": test} | scores(found[test], true) for test in found]
+    table = pd.DataFrame(rows).groupby(["design", "noise", "test"], sort=False).mean()
+    print(table.round(3).to_string())
+    own = table.xs("netewas", level="test")
+    if own["false share"].max() > MOST_FALSE or own["power"].min() < 0.3:
+        sys.exit("The false share is too high, or the power too low.")
+
+
+def speed(options: argparse.Namespace) -> None:
+    for name in COMPARED[::2]:
+        with tempfile.TemporaryDirectory() as temporary:
+            folder, design = Path(temporary), cells.DESIGNS[name](None)
+            write_study(folder, design, cells.beta_binomial, options.first_seed, options.cpgs)
+            run_netewas(folder)  # R's time leaves out the loading of its packages too
+            own = run_netewas(folder)["seconds"].iloc[0]
+            print(f"{name}, {options.cpgs:,} CpGs: netewas {own:.2f} s")
+            for test, sites in run_dss(folder).items():
+                seconds = sites["seconds"].iloc[0]
+                print(f"  {test} {seconds:.1f} s, {seconds / own:.0f} times as long", flush=True)
+
+
+def shuffled(options: argparse.Namespace) -> None:
+    """Labels are drawn within the real classes, or within a mouse, so no effect goes with them."""
+    rng = np.random.default_rng(options.first_seed)
+    for name, within, model in (
+        ("seq_apl_rrbs", [], {}),
+        ("seq_bismark_cov_20", [], {}),
+        ("seq_lupus_2x2_rrbs", [], {}),
+        ("seq_lupus_2x2_rrbs", ["cell"], {"covariates": ["cell"]}),
+        ("seq_nanopore_imprinting", ["allele"], {"covariates": ["allele"]}),
+        ("seq_dss_2v2", ["group"], {}),
+        ("seq_methylkit_2v2", ["group"], {}),
+        ("seq_imr90_h1_wgbs", ["cell"], {}),
+    ):
+        sheet, runs = pd.read_table(options.data / name / "samples.tsv"), []
+        for _ in range(40 if len(sheet) > 4 else 4):
+            order = sheet.sample(frac=1, random_state=rng).sort_values(within, kind="stable")
+            labelled = order.assign(y=np.arange(len(sheet)) % 2)
+            result = ne.ewas(ne.Study(options.data / name, labelled, **cells.CLASSES, **model))
+            runs.append([table["support"].notna().any() for table in (result.sites, result.dmrs)])
+        sites, regions = np.mean(runs, axis=0)
+        print(
+            f"{name} {within}: of {len(runs)} runs, {sites:.0%} call a CpG, {regions:.0%} a region"
+        )
+
+
+def genome(options: argparse.Namespace) -> None:
+    import resource
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, design = Path(temporary), cells.two_classes((10, 10), (15, 15), 1.5)
+        n = options.genome_cpgs
+        write_study(folder, design, cells.beta_binomial, options.first_seed, n, n // 250_000)
+        start, command = time.perf_counter(), [sys.executable, "-m", "netewas", "ewas"]
+        command += ["--samples", folder / "samples.tsv", "--status", "y", "--case", "1"]
+        subprocess.run([*command, "--out", folder / "out"], check=True, stdout=subprocess.DEVNULL)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"{n:,} CpGs in 20 samples: {time.perf_counter() - start:.0f} s, {peak:.2f} GB at most")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (power, speed, shuffled, genome)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["power"], help=", ".join(parts))
+    parser.add_argument("--data", type=Path, help="a folder of the public studies")
+    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--cpgs", type=int, default=200_000, help="for speed")
+    parser.add_argument("--genome-cpgs", type=int, default=28_000_000, help="needs 35 GB of disk")
+    parser.add_argument("--quick", action="store_true")
+    options = parser.parse_args()
+    logging.disable(logging.WARNING)
+    for name in options.parts:
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+# DSS's two tests of a folder of coverage files, each timed from the files to its tables.
+# Rscript read_counts_dss.R FOLDER TEST...
+suppressPackageStartupMessages({library(DSS); library(data.table)})
+arguments <- commandArgs(trailingOnly = TRUE)
+folder <- arguments[1]
+samples <- read.delim(file.path(folder, "samples.tsv"))
+
+read_all <- function() {
+  tables <- lapply(file.path(folder, samples$file), function(path) {
+    rows <- fread(path)
+    data.frame(chr = rows[[1]], pos = rows[[2]], N = rows[[5]] + rows[[6]], X = rows[[5]])
+  })
+  makeBSseqData(tables, samples$sample)
+}
+
+tests <- list(
+  wald = function() {
+    found <- DMLtest(read_all(), samples$sample[samples$y == 1], samples$sample[samples$y == 0],
+                     smoothing = FALSE, ncores = min(parallel::detectCores(), 8))
+    callDMR(found)
+    data.frame(pos = found$pos, p_value = found$pval, q_value = found$fdr)
+  },
+  general = function() {
+    found <- DMLtest.multiFactor(DMLfit.multiFactor(read_all(), samples, ~y), coef = "y")
+    callDMR(found)
+    data.frame(pos = found$pos, p_value = found$pvals, q_value = found$fdrs)
+  }
+)
+for (name in arguments[-1]) {
+  seconds <- system.time(capture.output(found <- suppressWarnings(tests[[name]]())))[["elapsed"]]
+  fwrite(cbind(found, seconds), file.path(folder, paste0("dss_", name, ".csv")))
+}
