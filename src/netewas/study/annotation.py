@@ -84,7 +84,7 @@ def join_annotation(
             "cpg": cpgs.to_numpy()[site[first]],
             "site": site[first],
             "region": _join_gene_parts(column["region"].take(rows), starts, audit),
-            "chr": probes["chr"].fillna("").to_numpy(object)[site[first]],
+            "chr": probes["chr"].take(site[first]).to_numpy(object, na_value=""),
             "pos": probes["pos"].array[site[first]],
         }
     )

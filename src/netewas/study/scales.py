@@ -152,7 +152,8 @@ def scale_of_assay(cells: Cells, found: Survey, asked: str, audit: Audit) -> str
     """As `methylation_scale`, but proportions of reads are told from an array's beta values."""
     decided = QuietAudit()
     scale = methylation_scale(cells, found, asked, decided)
-    if asked == "auto" and scale in FULL_METHYLATION:
+    ids = cells.features.take(spaced_rows(len(cells.features), 1000))
+    if asked == "auto" and scale in FULL_METHYLATION and not matches(ids, PROBE_ID).any():
         some = np.asarray(cells.values[spaced_rows(len(cells.values), 5000)])
         distance = 0.5 - np.abs(some[some == some] / FULL_METHYLATION[scale] - 0.5)
         at_ends, near = np.mean(distance == 0), np.mean((distance > 0) & (distance < 0.0101))
@@ -186,7 +187,7 @@ def _guess_methylation_scale(cells: Cells, found: Survey) -> str:
     if _are_counts(cells.values, found) and not _fills_percent_scale(cells.values, found):
         raise InputError(
             f"{cells.name} holds only whole numbers, from {found.low:g} to {found.high:g}, like "
-            "read counts. Divide the methylated reads by the coverage. If these are rounded "
+            "read counts. Give the matrix of all reads too, as depth. If these are rounded "
             "percentages, set methylation_scale to 'percent'."
         )
     most = 20 if name_sites(cells.features) else LARGEST_LOG_EXPRESSION
