@@ -238,6 +238,16 @@ def test_a_small_class_that_varies_more_gives_no_false_findings(draw):
     assert (ne.ewas(data.study()).sites["p_value"] < 0.01).mean() < 0.02
 
 
+def test_proportions_that_tie_at_zero_by_chance_give_few_samples_no_findings():
+    rng, samples = np.random.default_rng(0), pd.DataFrame({"y": [0, 1] * 3}, list("abcdef"))
+    level = rng.uniform(0.02, 0.5, (6000, 1))
+    beta = (level * rng.lognormal(0, 0.1, (6000, 6))).round(4)
+    beta[:2000][rng.random((2000, 6)) < 0.5] = 0
+    values = pd.DataFrame(beta, [f"cg{n:08}" for n in range(6000)], samples.index)
+    study = ne.Study(values, samples, status="y", case=1, methylation_scale="beta")
+    assert len(called(ne.ewas(study).sites)) <= 2
+
+
 def test_a_covariate_that_determines_a_small_studys_trait_is_named(draw):
     data = draw(2, 2, n_genes=5)
     data.samples["batch"] = list("aabb")

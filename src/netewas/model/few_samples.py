@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from netewas.arrays import Doubles
 from netewas.model.design import Design
 from netewas.model.measurements import Measurements
 from netewas.model.trait import MIN_CLASS_SIZE
@@ -36,3 +37,14 @@ def weighted_by_class(design: Design, typical: Measurements) -> Design:
     ratios = np.median(variances / variances[:, [largest]], axis=0) / by_chance
     weights = np.where(is_small, 1 / np.maximum(ratios, 1), 1)[strata]
     return replace(design, weights=weights * design.whitening.scale**2)
+
+
+def tied_share(block: Measurements) -> Doubles:
+    """The share of each feature's values that repeat its lowest or highest one.
+
+    Proportions of 0 or 1 give such ties, far from the other M values. If they fall in one class by
+    chance, no variance is left, so the prior on variances follows this share. It reads no label.
+    """
+    values = np.where(block.gaps, np.nan, block.values)
+    ends = (reduce(values, axis=1, keepdims=True) for reduce in (np.fmin.reduce, np.fmax.reduce))
+    return (np.maximum(*((values == end).sum(axis=1) for end in ends)) - 1) / block.shape[1]

@@ -9,7 +9,7 @@ from netewas._kernels import _linear
 from netewas.arrays import CInts, Doubles, Floats, Singles
 from netewas.model.algebra import inverses
 from netewas.model.design import Design
-from netewas.model.few_samples import has_few_samples, weighted_by_class
+from netewas.model.few_samples import has_few_samples, tied_share, weighted_by_class
 from netewas.model.fit import Fit
 from netewas.model.measurements import N_TYPICAL_FEATURES, Measurements, Readable, typical_rows
 from netewas.model.p_values import inflation
@@ -26,6 +26,9 @@ MOST_PRIOR_DF = 20
 # Estimated factors leave a little of their confounding. Genomic control up to this factor lowers
 # the false share on real matrices by 0.01, and the power as much. Without a limit, most calls go.
 MOST_INFLATION = 1.02
+# The prior follows the share of ties only as far as this many features reach, so that no feature
+# is its own prior.
+MIN_TIED_FEATURES = 50
 
 
 class Strata(NamedTuple):
@@ -93,6 +96,8 @@ class LinearModel(Regression):
     prior: VariancePrior
     #: What the variances are multiplied by.
     inflation: float = 1.0
+    #: The largest `tied_share` that the prior tells apart.
+    most_tied: float = 0.0
 
     @classmethod
     def estimate(cls, design: Design, matrix: Readable | Floats, *, winsorize: bool = True) -> Self:
@@ -109,12 +114,12 @@ class LinearModel(Regression):
 
     def with_prior_of(self, typical: Measurements) -> Self:
         """With the prior on variances, and the inflation, that these features show."""
-        sums, most_df = (
-            self.sums(typical),
-            np.inf if has_few_samples(self.design) else MOST_PRIOR_DF,
-        )
-        prior = VariancePrior.fit(sums.squares, sums.dfs, _trend(typical), most_df)
-        model = replace(self, prior=prior)
+        sums, model, most_df = self.sums(typical), self, float(MOST_PRIOR_DF)
+        if has_few_samples(self.design):
+            most_tied = np.sort(tied_share(typical))[-MIN_TIED_FEATURES:][0]
+            model, most_df = replace(self, most_tied=max(float(most_tied), 0)), np.inf
+        prior = VariancePrior.fit(sums.squares, sums.dfs, model._trend(typical), most_df)
+        model = replace(model, prior=prior)
         if not self.design.has_factors:
             return model
         found = inflation(model.test(typical).z)
@@ -163,7 +168,7 @@ class LinearModel(Regression):
         if design.df > MOST_PRIOR_DF or has_own_variances:
             return unit
         sums = self.sums(block)
-        moderated = self.prior.posterior(sums.squares, sums.dfs, _trend(block)).estimates
+        moderated = self.prior.posterior(sums.squares, sums.dfs, self._trend(block)).estimates
         ratio = sums.squares.sum(axis=1) / ((moderated * sums.dfs).sum(axis=1) + 1e-100)
         return unit * np.sqrt(ratio, dtype=np.float32)[:, None]
 
@@ -171,7 +176,7 @@ class LinearModel(Regression):
         sums = self.sums(block)
         along, unscaled = sums.coordinates, sums.unscaled
         squares = sums.squares + 1e-12 * along[:, :1] ** 2 + 1e-100
-        variances = self.prior.posterior(squares, sums.dfs, _trend(block))
+        variances = self.prior.posterior(squares, sums.dfs, self._trend(block))
         variances = replace(variances, estimates=variances.estimates * self.inflation)
         coefficients = np.einsum("...ab,...b->...a", sums.to_coefficients, along)
         covariance = np.einsum("...g,...gab->...ab", variances.estimates, unscaled)
@@ -186,7 +191,9 @@ class LinearModel(Regression):
         variances = replace(variances, estimates=variances.estimates * rescaled)
         return Fit(coefficients, covariance, variances.level_df, n, variances, complete)
 
-
-def _trend(block: Measurements) -> Doubles:
-    covariate = block.variance_covariate
-    return np.zeros(block.shape[0]) if covariate is None else covariate
+    def _trend(self, block: Measurements) -> Doubles:
+        if block.variance_covariate is not None:
+            return block.variance_covariate
+        if not self.most_tied:
+            return np.zeros(block.shape[0])
+        return tied_share(block).clip(0, self.most_tied)
