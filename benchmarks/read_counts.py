@@ -7,6 +7,7 @@ the false share is too high or the power too low.
 """
 
 import argparse
+import io
 import logging
 import subprocess
 import sys
@@ -30,34 +31,34 @@ COMPARED = ["3 against 3", "3 against 3 at 10 and 30 reads", "20 against 20 at 1
 DSS_TESTS = {"wald": "DMLtest", "general": "DMLfit.multiFactor"}
 
 
-def append_files(folder: Path, contig: str, methylated: np.ndarray, depth: np.ndarray) -> None:
-    """Add a contig to each sample's Bismark coverage file."""
-    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
-    for sample, (own, reads) in enumerate(zip(methylated.T, depth.T, strict=True)):
-        rows = np.flatnonzero(reads)
-        own, reads, position = own[rows], reads[rows], SPACING * (rows + 1)
-        columns = [pa.repeat(contig, len(rows)), position, position, 100 * own // reads]
-        with (folder / f"S{sample:02}.cov").open("ab") as file:
-            csv.write_csv(pa.table([*columns, own, reads - own], list("abcdef")), file, options)
-
-
 def write_study(
     folder: Path, design: cells.Design, noise: object, seed: int, n: int, n_contigs: int = 1
 ) -> np.ndarray:
-    """Returns which of the last contig's CpGs have an effect."""
+    """Bismark coverage files, with the same counts on each contig. Returns the true CpGs."""
     rng = np.random.default_rng(seed)
-    for contig in range(n_contigs):
-        methylated, depth, true = cells.simulate(design, noise, rng, n // n_contigs)
-        append_files(folder, f"contig{contig + 1}", methylated, depth)
+    methylated, depth, true = cells.simulate(design, noise, rng, n // n_contigs)
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    for sample, (own, reads) in enumerate(zip(methylated.T, depth.T, strict=True)):
+        rows, text = np.flatnonzero(reads), io.BytesIO()
+        own, reads, position = own[rows], reads[rows], SPACING * (rows + 1)
+        columns = [pa.repeat("chr00", len(rows)), position, position, 100 * own // reads]
+        csv.write_csv(pa.table([*columns, own, reads - own], list("abcdef")), text, options)
+        lines = np.frombuffer(text.getbuffer(), np.uint8)
+        starts = np.flatnonzero(lines == ord("c"))
+        with (folder / f"S{sample:02}.cov").open("wb") as file:
+            for contig in range(1, n_contigs + 1):
+                lines[starts + 3], lines[starts + 4] = b"%02d" % contig
+                file.write(lines)
     samples = pd.DataFrame(design[0]).rename("S{:02}".format).rename_axis("sample")
     samples.assign(file=samples.index + ".cov").to_csv(folder / "samples.tsv", sep="\t")
     return true
 
 
 def run_netewas(folder: Path) -> pd.DataFrame:
-    start = time.perf_counter()
+    """Both programs' times are of the CPU, over all threads."""
+    start = time.process_time()
     sites = ne.ewas(ne.Study(folder, folder / "samples.tsv", **cells.CLASSES)).sites
-    return sites.assign(seconds=time.perf_counter() - start)
+    return sites.assign(seconds=time.process_time() - start)
 
 
 def run_dss(folder: Path) -> dict[str, pd.DataFrame]:
@@ -140,7 +141,7 @@ def genome(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder, design = Path(temporary), cells.two_classes((10, 10), (15, 15), 1.5)
         n = options.genome_cpgs
-        write_study(folder, design, cells.beta_binomial, options.first_seed, n, n // 250_000)
+        write_study(folder, design, cells.beta_binomial, options.first_seed, n, 22)
         start, command = time.perf_counter(), [sys.executable, "-m", "netewas", "ewas"]
         command += ["--samples", folder / "samples.tsv", "--status", "y", "--case", "1"]
         subprocess.run([*command, "--out", folder / "out"], check=True, stdout=subprocess.DEVNULL)

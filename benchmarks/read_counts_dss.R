@@ -16,7 +16,7 @@ read_all <- function() {
 tests <- list(
   wald = function() {
     found <- DMLtest(read_all(), samples$sample[samples$y == 1], samples$sample[samples$y == 0],
-                     smoothing = FALSE, ncores = min(parallel::detectCores(), 8))
+                     smoothing = FALSE, ncores = 1)
     callDMR(found)
     data.frame(pos = found$pos, p_value = found$pval, q_value = found$fdr)
   },
@@ -27,6 +27,7 @@ tests <- list(
   }
 )
 for (name in arguments[-1]) {
-  seconds <- system.time(capture.output(found <- suppressWarnings(tests[[name]]())))[["elapsed"]]
+  times <- system.time(capture.output(found <- suppressWarnings(tests[[name]]())))
+  seconds <- sum(times[c("user.self", "sys.self", "user.child", "sys.child")])
   fwrite(cbind(found, seconds), file.path(folder, paste0("dss_", name, ".csv")))
 }
