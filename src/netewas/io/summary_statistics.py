@@ -93,9 +93,12 @@ def read_summary_statistics(
             n_rows += len(cells)
             require_within(n_rows, "features", table.name)
             require_memory(n_rows * (200 + 10 * len(band)), f"Reading {table.name}")
+    numbers = dict(zip(wanted, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    for counts in (numbers[what] for what in ("n", "df") if what in numbers):
+        counts[(counts < 1) | (counts > 1e12)] = np.nan  # GWAMA writes -9 for unknown
     return SummaryTable(
         pa.concat_arrays(ids),
-        dict(zip(wanted, np.concatenate(parts, axis=1), strict=True)),
+        numbers,
         {what: table.columns[column] for what, column in found.items()},
         _by_place(table.name, np.concatenate(bands)) if band else None,
         len(placed) == 2,

@@ -24,8 +24,8 @@ CLEAR = 9
 # Beyond this, a statistic says nothing of the noise.
 NULL_REACH = 4
 # Two models of one cohort correlate at 0.97 to 0.99 in EASIER's examples, and its different cohorts
-# at up to 0.15. Below the lower limit, an overlap changes no standard error by more than 2.5%.
-SAME_COHORT, LEAST_OVERLAP = 0.8, 0.05
+# at up to 0.15. Adjusted halves of real studies mostly stay below the lower limit.
+SAME_COHORT, LEAST_OVERLAP = 0.8, 0.1
 # An M value changes at least 5.8 times as fast as its beta value, and a percentage 100 times. The
 # first ratio varies with the CpG: the standard deviation of its logarithm is 0.6 to 0.9 in blood,
 # and 0.33 between EASIER's cohorts. Errors 20 times as large would need 400 times the samples.
