@@ -234,13 +234,15 @@ def test_the_command_pools_folders_and_exports(demo, parts, tmp_path, monkeypatc
     assert not any(sample in exported.read_text() for sample in demo.samples.index)
     # The correlations survive a sorting of the rows.
     pd.read_table(exported).sort_values("se").to_csv("c.csv.gz", index=False)
-    command.main(["meta", "a", "b", "c.csv.gz", "--out", "pooled"], standalone_mode=False)
+    arguments = ["meta", "a", "b", "c.csv.gz", "--out", "pooled", "--title", "Three clinics"]
+    command.main(arguments, standalone_mode=False)
     found, expected = (
         ne.load("pooled"),
         ne.meta_analyze(dict(zip("abc", parts.values(), strict=True))),
     )
     for name, own in expected.tables.items():
         assert found.tables[name].equals(own)
+    assert "Three clinics" in found.summary()
     assert ne.meta_analyze({"a": "a", "b": "b", "c": "shared"}).dmrs.equals(expected.dmrs)
     assert found.summary() in capsys.readouterr().out
     page = Path("pooled/report.html").read_text()

@@ -40,7 +40,7 @@ COLUMNS = [
     metavar="FILE_OR_FOLDER...",
     type=click.Path(exists=True, path_type=Path),
 )
-@opt.options(opt.annotation(), opt.network(), opt.PATHWAYS, opt.out(), opt.FDR)
+@opt.options(opt.annotation(), opt.network(), opt.PATHWAYS, opt.out(), opt.TITLE, opt.FDR)
 @opt.several("--names", "A,B", "Names of the cohorts, in their order.  [default: the files' names]")
 @opt.several(
     "--reverse", "A,B", "Cohorts whose effects change sign; none if all codings are right."
@@ -57,7 +57,7 @@ def meta(cohorts: tuple[Path, ...], out: str, force: bool, verbose: bool, **chos
     Each cohort is a folder from `netewas ewas` or `netewas genes`, or a table of all CpGs with
     their effects, and standard errors, t or p.
     """
-    names = chosen.pop("names") or _names(cohorts)
+    names, title = chosen.pop("names") or _names(cohorts), chosen.pop("title")
     if len(names) != len(cohorts) or len(set(names)) < len(names):
         raise click.UsageError(
             f"--names needs {len(cohorts)} different names, one for each cohort."
@@ -68,7 +68,7 @@ def meta(cohorts: tuple[Path, ...], out: str, force: bool, verbose: bool, **chos
     options = opt.given(chosen | {"network": chosen["network"] or None})
     with reporting(logging.INFO if verbose else logging.WARNING):
         sources = dict(zip(names, cohorts, strict=True))
-        deliver(interruptibly(lambda: ne.meta_analyze(sources, **options)), out, force)
+        deliver(interruptibly(lambda: ne.meta_analyze(sources, **options)), out, force, title)
 
 
 def _names(paths: tuple[Path, ...]) -> list[str]:

@@ -19,7 +19,7 @@ LEAST_CORRECTED = 0.05
 N_QUANTILES = 120
 
 
-def describe(name: str, own: Estimates) -> tuple[dict[str, object], pd.DataFrame]:
+def describe(name: str, own: Estimates) -> tuple[dict[str, float], pd.DataFrame]:
     """One cohort's row of the table of cohorts, and the points of its QQ plot."""
     z = own.z[own.present]
     null = fit_empirical_null(z) if len(z) >= MIN_ESTIMATED else None

@@ -88,6 +88,7 @@ def replicate(
     chosen = choose_findings(result, top)
     features = _features(result)
     hits = _hits(features, chosen)
+    study: StudyRecord | None
     if isinstance(cohort, Study):
         audit, study = cohort.audit + Audit(), StudyRecord.from_study(cohort)
         comparability.check_comparable(result.record, study, audit)
@@ -185,7 +186,8 @@ def _from_summary(
     if isinstance(result, PathFindings) or not result.terms.is_signed:
         raise InputError("Paths and tests of several groups need the cohort's samples, as a Study.")
     cohort = read_cohort("the second cohort", source, {}, audit)
-    if (study := cohort.terms and cohort.terms.study) is not None:
+    study = cohort.terms.study if cohort.terms else None
+    if study is not None:
         comparability.check_comparable(result.record, study, audit)
     joined = join_cohorts([cohort], audit)
     ids, own = pd.Index(joined.cpgs.to_pandas()), joined.estimates[0]
