@@ -138,6 +138,19 @@ def test_a_much_smaller_cohort_is_not_on_another_scale():
     assert not ne.meta_analyze({"large": large, "small": small}).audit.warnings
 
 
+def test_stated_sizes_tell_a_small_cohort_from_another_scale():
+    cohorts = {"large": table(noise(11)), "small": table(noise(12), 0.06)}
+    assert "option sizes" in ne.meta_analyze(cohorts).audit.warnings[0]
+    found = ne.meta_analyze(cohorts, sizes=[3600, 100])
+    assert not found.audit.warnings
+    assert (found.sites["n"] == 3700).all()
+    assert "Precision against size" in found.to_html()
+    with pytest.raises(ne.InputError, match="different scales"):
+        ne.meta_analyze(cohorts, sizes=[100, 100])
+    with pytest.raises(ne.InputError, match="a number for each of"):
+        ne.meta_analyze(cohorts, sizes=[100])
+
+
 def test_a_few_rows_that_disagree_are_left_out():
     found = ne.meta_analyze({"B": B.assign(p=np.r_[1e-30, 1e-25, 1e-20, P[3:]])})
     assert not {*IDS[:3]} & {*found.sites["cpg"]}
@@ -233,7 +246,8 @@ def test_the_command_pools_folders_and_exports(demo, parts, tmp_path, monkeypatc
     (exported,) = Path("shared").iterdir()
     assert not any(sample in exported.read_text() for sample in demo.samples.index)
     # The correlations survive a sorting of the rows.
-    pd.read_table(exported).sort_values("se").to_csv("c.csv.gz", index=False)
+    rows = pd.read_table(exported, float_precision="round_trip")
+    rows.sort_values("se").to_csv("c.csv.gz", index=False)
     arguments = ["meta", "a", "b", "c.csv.gz", "--out", "pooled", "--title", "Three clinics"]
     command.main(arguments, standalone_mode=False)
     found, expected = (
@@ -252,5 +266,14 @@ def test_the_command_pools_folders_and_exports(demo, parts, tmp_path, monkeypatc
     catalog = pd.read_csv("pooled/ewas_catalog.csv")
     assert list(catalog) == ["CpG", "Beta", "SE", "P", "Details"]
     np.testing.assert_allclose(catalog["Beta"], found.sites.query("p_value <= 1e-4")["effect"])
+    assert pd.read_csv("pooled/ewas_catalog.csv", dtype=str)["SE"].str.len().max() <= 14
     lines = ne.plot.forest(found).collections[1].get_offsets()[:, 0]
     np.testing.assert_allclose(lines, found.estimates["effect"][:3])
+
+
+def test_the_saved_sample_still_loads(tmp_path):
+    found = ne.load(Path(__file__).parents[1] / "surface/saved/version_3/meta")
+    assert type(found) is ne.MetaAnalysis
+    assert found.cohorts["cohort"].tolist() == ["=1+1", "1e5"]
+    assert found.sites["directions"].str.fullmatch("[+-]{2}").all()
+    assert ne.load(found.save(tmp_path, report=False)) == found

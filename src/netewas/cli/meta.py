@@ -43,6 +43,9 @@ COLUMNS = [
 @opt.options(opt.annotation(), opt.network(), opt.PATHWAYS, opt.out(), opt.TITLE, opt.FDR)
 @opt.several("--names", "A,B", "Names of the cohorts, in their order.  [default: the files' names]")
 @opt.several(
+    "--sizes", "N,N", "Numbers of samples, in order, for tables that lack them.", click.INT
+)
+@opt.several(
     "--reverse", "A,B", "Cohorts whose effects change sign; none if all codings are right."
 )
 @click.option(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from netewas.arguments import check_fdr
+from netewas.arguments import check_fdr, check_integer
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io import read_pathways
@@ -22,7 +22,7 @@ from netewas.io.summary_statistics import NAMES, NONE
 from netewas.meta.genes import gene_tables, support_columns
 from netewas.meta.pooling import LISTED, Consortium, gather
 from netewas.meta.regions import region_table
-from netewas.meta.result import MetaAnalysis, MetaFindings, MetaRecord, MetaSettings
+from netewas.meta.result import UNSTATED, MetaAnalysis, MetaFindings, MetaRecord, MetaSettings
 from netewas.model.associations import Associations
 from netewas.model.p_values import inflation, n_called
 from netewas.model.term import Term
@@ -49,6 +49,7 @@ def meta_analyze(
     fdr: float = 0.1,
     correct: bool = True,
     reverse: Names = None,
+    sizes: Iterable[int] | None = None,
     cpg_column: Names = None,
     effect_column: Names = None,
     se_column: Names = None,
@@ -75,6 +76,8 @@ def meta_analyze(
         Correct each cohort's bias and inflation where they are clear.
     reverse : str or list of str, optional
         The cohorts whose effects change sign. "none" states that all codings are right.
+    sizes : list of int, optional
+        The cohorts' numbers of samples, in their order, for tables without a column of them.
     cpg_column, effect_column, se_column, t_column, p_column, n_column : str or list of str
         Headings that are not recognized. A table that has none of them is read by the usual
         names, unless "none" is among them.
@@ -108,13 +111,14 @@ def meta_analyze(
         raise InputError(
             f"reverse names {examples(unknown)}; the cohorts are {examples(sources, 20)}."
         )
+    stated = _sizes(sizes, sources)
     # The small inputs come first, so that a mistake in one is found before the long read.
     probes = None if annotation is None else load_annotation(annotation, None, audit)
     if network is not None:
         network = read_network(network, organism=organism_of(annotation))
     pathways = None if pathways is None else read_pathways(pathways)
 
-    consortium = gather(sources, columns, turned, bool(correct), audit, n_jobs)
+    consortium = gather(sources, columns, stated, turned, bool(correct), audit, n_jobs)
     cpgs, pooled = pd.Index(consortium.joined.cpgs.to_pandas()), consortium.site_columns()
     sites = Associations(pooled["effect"], pooled["se"], np.full(len(cpgs), np.inf), pooled["z"])
     places, links = _annotate(probes, annotation, consortium, cpgs, audit)
@@ -172,6 +176,15 @@ def _by_name(cohorts: Any) -> dict[str, Any]:
     return named
 
 
+def _sizes(sizes: Any, cohorts: dict[str, Any]) -> dict[str, int]:
+    if sizes is None:
+        return {}
+    given = list(sizes) if pd.api.types.is_list_like(sizes) else [sizes]
+    if isinstance(sizes, Mapping) or len(given) != len(cohorts):
+        raise InputError(f"sizes must list a number for each of {examples(cohorts, 20)}, in order.")
+    return dict(zip(cohorts, (check_integer("sizes", n, 3) for n in given), strict=True))
+
+
 def _listed(names: Names) -> list[str]:
     return (
         []
@@ -217,7 +230,8 @@ def _site_tables(
     columns["n"] = consortium.joined.n
     n_found = n_called(sites.q_value, fdr)
     if len(consortium.cohorts) > 1:
-        columns |= dict(consortium.influence(order[:n_found]).reindex(places.index).items())
+        influence = consortium.influence(order[:n_found]).reindex(places.index)
+        columns |= dict(influence.astype({"leading_cohort": "category"}).items())
     return {
         "sites": ranked_table(columns, order),
         "estimates": consortium.estimate_table(order[: np.clip(n_found, *LISTED)]),
@@ -233,7 +247,7 @@ def _shared_terms(consortium: Consortium) -> EffectTerms | None:
 
 def _study(terms: EffectTerms | None, sizes: pd.Series, genome_build: str | None) -> StudyRecord:
     return StudyRecord(
-        status=terms.study.status if terms else "the trait",
+        status=terms.study.status if terms else UNSTATED,
         kind=terms.study.kind if terms else Term.kind,
         n_samples=None if sizes.isna().any() else int(sizes.sum()),
         comparison=counted(len(sizes), "cohort"),

@@ -173,11 +173,11 @@ def require_one_scale(
             differs = abs(np.log(effects / ratio)) < abs(np.log(effects))
         if differs:
             raise InputError(
-                f"{text} {SCALE_REMEDY} If the cohorts differ only in size, give each table a "
-                "column n."
+                f"{text} {SCALE_REMEDY} If the cohorts differ only in size, state their sizes "
+                "with the option sizes."
             )
         if effects is None:
-            audit.warn(f"{text} If they differ only in size, a column n in each table shows that.")
+            audit.warn(f"{text} If they differ only in size, the option sizes shows that.")
 
 
 def _effect_ratio(pair: Estimates) -> float | None:

@@ -65,7 +65,9 @@ class Cohort:
         return float(np.median(known[known > 0])) if (known > 0).any() else np.nan
 
 
-def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Cohort:
+def read_cohort(
+    name: str, source: Any, names: ColumnNames, audit: Audit, size: int | None = None
+) -> Cohort:
     """From a result, its folder, or a table. A row that cannot be used has an infinite error."""
     role, terms = f"cohort {name}", None
     folder = Path(source).expanduser() if is_folder(source) else None
@@ -81,6 +83,8 @@ def read_cohort(name: str, source: Any, names: ColumnNames, audit: Audit) -> Coh
         table = read_summary_statistics(source, role, names, Audit())
     else:
         table = read_summary_statistics(source, role, names, audit)
+    if size is not None:
+        table.numbers.setdefault("n", np.broadcast_to(float(size), len(table.ids)))
     read = ", ".join(
         f"{what} from {heading!r}" for what, heading in table.headings.items() if heading
     )

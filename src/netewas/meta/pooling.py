@@ -119,6 +119,7 @@ def _columns(pool: Pool) -> dict[str, Any]:
 def gather(
     sources: Mapping[str, Any],
     columns: ColumnNames,
+    stated_sizes: Mapping[str, int],
     reverse: Collection[str] | None,
     correct: bool,
     audit: Audit,
@@ -128,7 +129,8 @@ def gather(
     names = list(sources)
 
     def read(name: str) -> tuple[Cohort, Audit]:
-        cohort = read_cohort(name, sources[name], columns, own := QuietAudit())
+        own = QuietAudit()
+        cohort = read_cohort(name, sources[name], columns, own, stated_sizes.get(name))
         checks.require_whole(name, cohort.estimates.z[cohort.estimates.present])
         return cohort, own
 

@@ -8,7 +8,7 @@ import pandas as pd
 import netewas as ne
 from netewas.genes.columns import gene_columns, pathway_columns
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
-from netewas.report.wording import at_rate, counted, listed
+from netewas.report.wording import counted, listed
 from netewas.sites import sentences
 from netewas.sites.columns import region_columns, site_columns
 from netewas.sites.report import SiteSections
@@ -49,6 +49,7 @@ COHORTS: Columns = {
 class MetaSections(SiteSections):
     template = "meta/templates/methods.html"
     key_columns = "rank cpg genes effect se q_value directions i_squared"
+    optional = ()
 
     def title(self) -> str:
         return f"DNA methylation and {self.record.study.status} in {self.record.study.comparison}"
@@ -70,10 +71,7 @@ class MetaSections(SiteSections):
     def findings(self) -> list[Finding]:
         result, terms = self.result, self.result.terms
         called = result.called(result.sites)
-        text = (
-            f"In {len(called):,} of {counted(len(result.sites), 'CpG')}, methylation is associated "
-            f"with {self.record.study.status} {at_rate(self.record.settings.fdr)}"
-        )
+        text = self.headline(called, len(result.sites), "CpG")
         main = Finding(text + self.directions(called), self.leaders(called.head(N_MAIN_LEADERS)))
         found = [main, *self.region_findings()]
         for noun in ("gene", "pathway"):
@@ -88,8 +86,7 @@ class MetaSections(SiteSections):
                     )
                     for row in called.head(N_OTHER_LEADERS).to_dict("records")
                 ]
-                text = f"{len(called):,} of {counted(len(table), noun)} passed."
-                found.append(Finding(text, leaders))
+                found.append(Finding(f"{self.passed(called, noun, len(table))}.", leaders))
         return found
 
     def checks(self) -> list[str]:
@@ -104,6 +101,15 @@ class MetaSections(SiteSections):
             rows = cohorts[cohorts[f"{what}_corrected"]]
             if names := list(map("{} ({:.2f})".format, rows["cohort"], rows[what])):
                 said.append(f"The statistics were corrected for {what} in {listed(names)}.")
+        if not self.record.settings.correct:
+            said.append("As requested, no cohort was corrected for bias or inflation.")
+        elif not cohorts[["bias_corrected", "inflation_corrected"]].any(axis=None):
+            said.append("No cohort has a bias or an inflation that is clear enough to correct.")
+        if len(cohorts) > 1 and cohorts["n"].isna().all():
+            said.append(
+                "The tables do not say how many samples they are from. With the option sizes, each "
+                "cohort's precision is checked and drawn against its size."
+            )
         if self.result.dmrs is not None and not found.n_cohorts_with_correlations:
             said.append(
                 "No cohort gave the correlations of nearby CpGs. Regions were tested as if those "
@@ -117,11 +123,22 @@ class MetaSections(SiteSections):
         return self.record.audit.notes
 
     def tables(self) -> dict[str, tuple[str, Columns]]:
-        own = {"n": ("Samples", "Those of all cohorts that have the CpG.")}
+        terms = self.result.terms
+        pooled = f"{terms.definition}; the fixed-effect mean of the cohorts"
+        own = {
+            "cpg": ("CpG", "As in the cohorts' tables, without the suffix of EPIC v2."),
+            "effect": (terms.name, f"{pooled}."),
+            "n": ("Samples", "Those of all cohorts that have the CpG."),
+        }
+        of_genes = {
+            "effect": (terms.name, f"{pooled}, at the top CpG."),
+            "p_value": ("p", "The Cauchy combination of the p-values of the gene's CpGs."),
+        }
+        of_regions = {"effect": (terms.name, f"{pooled}, averaged over the region's CpGs.")}
         return {
             "sites": ("CpGs", site_columns(self.record) | POOLED | own),
-            "dmrs": ("Regions", region_columns(self.record)),
-            "genes": ("Genes", gene_columns(self.record)),
+            "dmrs": ("Regions", region_columns(self.record) | of_regions),
+            "genes": ("Genes", gene_columns(self.record) | of_genes),
             "pathways": ("Pathways", pathway_columns(self.record)),
             "cohorts": ("Cohorts", COHORTS),
         }
@@ -137,8 +154,11 @@ class MetaSections(SiteSections):
     def figures(self) -> Iterator[Plan]:
         yield from self.genome_figures()
         if len(self.result.cohorts) > 1:
-            for cpg in self.result.called(self.result.sites)["cpg"].head(N_FORESTS):
-                caption = "Effects with 95% confidence intervals. A square's area shows the weight."
+            caption = "Effects with 95% confidence intervals. A square's area shows the weight."
+            best = self.result.called(self.result.sites).head(N_FORESTS)
+            if best.empty:
+                best, caption = self.result.sites[:1], f"The best CpG, though no finding. {caption}"
+            for cpg in best["cpg"]:
                 yield Plan(cpg, caption, partial(ne.plot.forest, self.result, cpg))
         yield from self.region_figures()
 
@@ -151,11 +171,13 @@ class MetaSections(SiteSections):
         if len(names) > 1:
             yield Plan(
                 "Precision against size",
-                "A cohort far from the line has another scale, or more or less noise.",
+                "Precision grows with the root of the size, along the line. A cohort far from it "
+                "has another scale, or more or less noise.",
                 partial(ne.plot.precision_by_size, result),
             )
             yield Plan(
                 "The cohorts' agreement",
-                "True effects make the correlations positive, and so do shared samples.",
+                "The correlation of each two cohorts' z statistics. True effects make it positive, "
+                "and so do shared samples and a shared confounder.",
                 partial(ne.plot.cohort_agreement, result),
             )

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
 from netewas.io.tsv import NEEDS_APOSTROPHE
 from netewas.meta.report import MetaSections
+from netewas.results.effects import EffectTerms
 from netewas.results.run import Record, Settings, StudyRecord
 from netewas.sites.result import SiteFindings, SiteResult
 
+#: Stands for the trait's name where the cohorts do not all record the same one.
+UNSTATED = "the trait"
 CATALOG = "ewas_catalog.csv"
 #: The EWAS Catalog lists the associations below this p-value.
 CATALOG_P = 1e-4
@@ -24,6 +28,7 @@ class MetaSettings(Settings, frozen=True, kw_only=True):
     #: What the effects are, where the cohorts are netewas results that agree in it.
     test: str
     on_beta: bool
+    min_delta: ClassVar[float] = 0.0
 
     @property
     def tests_spread(self) -> bool:
@@ -44,6 +49,19 @@ class MetaFindings(SiteFindings, frozen=True, kw_only=True):
 class MetaRecord(Record[MetaSettings, MetaFindings], frozen=True, kw_only=True):
     #: What the pooled effects are, as far as the cohorts say.
     study: StudyRecord
+
+
+class UnstatedTerms(EffectTerms):
+    """Of tables, which do not say what was compared or on which scale."""
+
+    name = "Effect"
+    definition = "Effect, in the units of the cohorts' tables"
+
+    def level(self, up: bool) -> str:
+        return "positively" if up else "negatively"
+
+    def direction(self, up: bool) -> str:
+        return f"{self.level(up)} associated"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -81,6 +99,12 @@ class MetaAnalysis(SiteResult):
     agreement: pd.DataFrame
     quantiles: pd.DataFrame
 
+    @property
+    def terms(self) -> EffectTerms:
+        """What the column ``effect`` is."""
+        is_stated = self.record.study.status != UNSTATED
+        return (EffectTerms if is_stated else UnstatedTerms).from_record(self.record)
+
     def ewas_catalog(self, p_value: float = CATALOG_P) -> pd.DataFrame:
         """The CpGs up to this p-value, in the columns that the EWAS Catalog takes."""
         rows = self.sites[self.sites["p_value"] <= p_value]
@@ -94,4 +118,5 @@ class MetaAnalysis(SiteResult):
     def _write_catalog(self, path: Path) -> None:
         table = self.ewas_catalog()
         table["CpG"] = table["CpG"].str.replace(NEEDS_APOSTROPHE, r"'\1", regex=True)
-        table.to_csv(path, index=False, lineterminator="\n")
+        # The Catalog refuses a number of more than 20 characters.
+        table.to_csv(path, index=False, lineterminator="\n", float_format="%.8g")

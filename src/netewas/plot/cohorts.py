@@ -10,6 +10,9 @@ from netewas.plot import style
 from netewas.results.effects import wald_interval
 from netewas.results.result import Result
 
+#: With more cohorts, names and numbers inside a figure would overlap.
+MOST_WRITTEN = 6
+
 
 def forest(result: Result, cpg: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each cohort's effect at one CpG, by default the best, above the pooled effects."""
@@ -56,17 +59,22 @@ def cohort_qq(
     return ax
 
 
+def _numbered(result: Result) -> list[str]:
+    """Long names may differ only in the part that is cut off."""
+    names = result.tables["cohorts"]["cohort"]
+    return [f"{number}: {style.plain(name)}" for number, name in enumerate(names, 1)]
+
+
 def precision_by_size(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each cohort's precision against the root of its size. Cohorts on one scale lie on a line."""
-    table = style.table_of(result, "cohorts", "n").dropna(subset="n")
+    table = style.table_of(result, "cohorts", "n").assign(name=_numbered(result)).dropna(subset="n")
     x, y = np.sqrt(table["n"]), 1 / table["median_se"]
     ax = style.axes(ax)
     ax.axline((0, 0), slope=(y / x).median(), color=style.GREY, linewidth=0.8)
     ax.plot(x, y, "o", color=style.INK, ms=4)
-    for name, *place in zip(table["cohort"], x, y, strict=True):
-        ax.annotate(
-            style.plain(name, 14), tuple(place), (4, -8), textcoords="offset points", size=7
-        )
+    for name, *place in zip(table["name"], x, y, strict=True):
+        text = name if len(table) <= MOST_WRITTEN else name.partition(":")[0]
+        ax.annotate(text, tuple(place), (0, 5), textcoords="offset points", size=7, ha="center")
     ax.set(xlim=(0, 1.2 * x.max()), ylim=(0, 1.1 * y.max()))
     ax.set(xlabel="Square root of the number of samples", ylabel="1 / median standard error")
     return ax
@@ -75,16 +83,19 @@ def precision_by_size(result: Result, *, ax: Axes | None = None) -> Axes:
 def cohort_agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     """The correlation of each two cohorts' statistics over all CpGs."""
     pairs = style.table_of(result, "agreement", "correlation")["correlation"]
-    names = [style.plain(name, 14) for name in result.tables["cohorts"]["cohort"]]
-    matrix = np.full((len(names),) * 2, np.nan)
-    matrix[np.triu_indices(len(names), 1)] = pairs
-    ax, reach, size = (
-        style.axes(ax),
-        max(pairs.abs().max(), 0.2),
-        min(style.SMALL, 180 / len(names)),
-    )
-    image = ax.imshow(matrix.T[1:, :-1], "RdBu_r", vmin=-reach, vmax=reach, interpolation="none")
-    ax.set_xticks(range(len(names) - 1), names[:-1], rotation=90, fontsize=size)
-    ax.set_yticks(range(len(names) - 1), names[1:], fontsize=size)
-    ax.figure.colorbar(image, ax=ax, label="Correlation of z", shrink=0.8)
+    names = _numbered(result)
+    matrix, (a, b) = np.full((len(names),) * 2, np.nan), np.triu_indices(len(names), 1)
+    matrix[a, b] = matrix[b, a] = pairs
+    reach, size = max(pairs.abs().max(), 0.2), min(style.SMALL, 120 / len(names))
+    ax, places = style.axes(ax), np.arange(len(names))
+    image = ax.imshow(matrix, "RdBu_r", vmin=-reach, vmax=reach, interpolation="none")
+    ax.set_xticks(places, places + 1, fontsize=size)
+    ax.set_yticks(places, names, fontsize=size)
+    if len(names) > MOST_WRITTEN:
+        ax.figure.colorbar(image, ax=ax, label="Correlation of z", shrink=0.6)
+        return ax
+    for row, column in np.argwhere(np.isfinite(matrix)):
+        r = matrix[row, column]
+        colour = "white" if abs(r) > 0.6 * reach else style.INK
+        ax.text(column, row, f"{r:.2f}", ha="center", va="center", color=colour, size=size)
     return ax

@@ -27,7 +27,9 @@ def main():
         expression=demo.expression.loc[genes].rename(names),
     )
     ranking = ne.rank_genes(study, pathways={"set": NAMES[:3]}, n_subsamples=4, n_jobs=1)
-    for result in (ranking, ne.find_paths(study, n_subsamples=4, n_jobs=1), ne.ewas(study)):
+    halves = {name: ne.ewas(study.subset(range(n, 200, 2))) for n, name in enumerate(NAMES[:2])}
+    pooled = ne.meta_analyze(halves, pathways={"set": NAMES[:3]})
+    for result in (ranking, ne.find_paths(study, n_subsamples=4, n_jobs=1), ne.ewas(study), pooled):
         folder = Path(__file__).parent / f"version_{FORMAT_VERSION}" / result.kind
         result.save(folder, force=True, report=False)
 
