@@ -169,7 +169,7 @@ def _require_ranges(name: str, table: SummaryTable) -> None:
             )
 
 
-def _approximate_z(t: Doubles, df: Doubles) -> Doubles:
+def _approximate_z(t: np.ndarray, df: np.ndarray) -> np.ndarray:
     """Wallace's normal approximation of t, within 1% from 5 degrees of freedom on."""
     df = np.minimum(df, 1e9)
     with np.errstate(over="ignore"):
@@ -195,7 +195,9 @@ def _degrees_of_freedom(t: Doubles, z: Doubles, exact: Bools, n: Doubles | None)
 def _disagreeing(effect: Doubles, se: Doubles, df: Doubles, z: Doubles, among: Bools) -> Bools:
     """The rows whose p-value no rounding of the three numbers explains."""
     with np.errstate(all="ignore"):
-        apart = among & (np.abs(_approximate_z(effect / se, df) - z) > TOLERANCE * (1 + z))
+        # Single precision is enough to pick the rows for a closer look, and is faster.
+        implied = _approximate_z((effect / se).astype(np.float32), df.astype(np.float32))
+        apart = among & (np.abs(implied - z) > TOLERANCE * (1 + z))
     size, error, stated = np.abs(effect[apart]), se[apart], z[apart]
     step, error_step = _rounding(effect[among]), _rounding(se[among])
     low = _approximate_z(np.maximum(size - step, 0) / (error + error_step), df[apart])
