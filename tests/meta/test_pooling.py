@@ -206,6 +206,8 @@ def test_parts_give_the_findings_of_the_whole(demo, parts):
     assert found.called(found.genes)["gene"].isin(demo.true_genes).mean() > 0.8
     ranking = ne.rank_genes(demo.study, pathways=demo.pathways, n_subsamples=0)
     assert {*found.pathways["pathway"][:2]} == {*ranking.pathways["pathway"][:2]}
+    assert found.terms.definition == whole.terms.definition
+    assert "None" not in found.summary()
     # Without correlations, regions are tested with more caution.
     tables = {name: one.sites for name, one in parts.items()}
     cautious = ne.meta_analyze(tables)
@@ -232,6 +234,14 @@ def test_the_records_of_results_show_a_reversal_and_another_scale(demo, parts):
 
     with pytest.raises(ne.InputError, match="the cases are '1' in part 0 and '0' in part 2"):
         ne.meta_analyze(third(case=0))
+    with pytest.raises(ne.InputError, match="would reverse every effect"):
+        ne.validate.replicate(ne.meta_analyze(dict([*parts.items()][:2])), third(case=0)["part 2"])
+    ages = ne.ewas(ne.Study(demo.methylation.iloc[:, 2::3], demo.samples, trait="age"))
+    with pytest.raises(ne.InputError, match="different scales"):
+        ne.meta_analyze(parts | {"part 2": ages})
+    renamed = demo.samples[2::3].rename(columns={"status": "ill"})
+    other = ne.ewas(ne.Study(demo.methylation[renamed.index], renamed, status="ill", case=1))
+    assert "different traits" in ne.meta_analyze(parts | {"part 2": other}).audit.warnings[0]
     robust = third(test="robust")
     with pytest.raises(ne.InputError, match=r"M values.*beta values.*effect_beta"):
         ne.meta_analyze(robust)

@@ -91,6 +91,9 @@ def _names(paths: tuple[Path, ...]) -> list[str]:
 def export(result: Path, out: str, force: bool, model: str | None) -> None:
     """Write a result's summary statistics, which hold nothing about single people."""
     found = ne.load(result)
+    if model is None and isinstance(found, ne.EwasModels):
+        names = ", ".join(found.models["model"])
+        raise ne.InputError(f"{result} has the models {names}. Choose one with --model.")
     if not hasattr(found, "export" if model is None else "model"):
         raise ne.InputError(f"{result} has no {'tests of CpGs' if model is None else 'models'}.")
     click.echo((found if model is None else found.model(model)).export(out, force))

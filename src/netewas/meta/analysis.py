@@ -249,6 +249,8 @@ def _study(terms: EffectTerms | None, sizes: pd.Series, genome_build: str | None
     return StudyRecord(
         status=terms.study.status if terms else UNSTATED,
         kind=terms.study.kind if terms else Term.kind,
+        case=terms.study.case if terms else None,
+        control=terms.study.control if terms else None,
         n_samples=None if sizes.isna().any() else int(sizes.sum()),
         comparison=counted(len(sizes), "cohort"),
         covariates=[],

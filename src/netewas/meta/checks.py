@@ -55,8 +55,8 @@ def require_whole(name: str, z: Doubles) -> None:
         raise InputError(
             f"{name} was cut at a p-value: the largest of its {len(z):,} is {largest_p:.2g}. Its "
             "effects were selected for their size, so pooled effects, inflation and q-values would "
-            "all be wrong. Ask for the table of all CpGs, or test its CpGs in another cohort with "
-            "replicate."
+            "all be wrong. Ask for the table of all CpGs, or test its CpGs in a cohort's samples "
+            "with validate.replicate_sites."
         )
 
 
@@ -65,7 +65,9 @@ def opposite_labels(first: StudyRecord, second: StudyRecord) -> bool:
     return first.case is not None and ours == theirs[::-1]
 
 
-def require_one_trait(terms: Mapping[str, EffectTerms], *, is_reversal_stated: bool) -> None:
+def require_one_trait(
+    terms: Mapping[str, EffectTerms], audit: Audit, *, is_reversal_stated: bool
+) -> None:
     """What the records of netewas results show."""
     for (name, ours), (other_name, theirs) in combinations(terms.items(), 2):
         kinds = {(own.is_ratio, own.of_spread) for own in (ours, theirs)}
@@ -82,6 +84,9 @@ def require_one_trait(terms: Mapping[str, EffectTerms], *, is_reversal_stated: b
                 f"The coding of the trait is reversed: the cases are {one.case!r} in {name} and "
                 f"{other.case!r} in {other_name}. {REVERSAL_REMEDY}"
             )
+    if len({(fold(own.study.status), own.study.kind) for own in terms.values()}) > 1:
+        tested = "; ".join(f"{name}: {own.contrast}" for name, own in terms.items())
+        audit.warn(f"The cohorts name different traits ({tested}). Check that they are one trait.")
 
 
 def warn_of_noise(cohorts: pd.DataFrame, pairs: pd.DataFrame, audit: Audit) -> None:
@@ -120,9 +125,9 @@ def compare_pairs(names: Sequence[str], sample: Estimates, spreads: Doubles) -> 
     for a, b in pairs:
         if abs(noise[a, b]) > SAME_COHORT:
             raise InputError(
-                f"{names[a]} and {names[b]} are the same cohort, or share most of their samples: "
-                f"their statistics correlate at {correlation[a, b]:.2f}, also where there is no "
-                "effect. Pooling both would count those samples twice. Keep one of them."
+                f"It seems that {names[a]} and {names[b]} are the same cohort, or share most of "
+                f"their samples: their statistics correlate at {correlation[a, b]:.2f}, also where "
+                "there is no effect. Using both would count those samples twice. Keep one of them."
             )
     first, second = np.array(pairs, np.intp).reshape(-1, 2).T
     return pd.DataFrame(

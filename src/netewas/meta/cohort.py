@@ -29,6 +29,7 @@ from netewas.results.loading import load
 from netewas.results.result import Result
 from netewas.results.saving import RECORD
 from netewas.runtime.blocks import spaced_rows
+from netewas.sites.models_result import EwasModels
 from netewas.sites.result import SiteResult
 
 # The degrees of freedom that are tried for a table that does not state them.
@@ -69,7 +70,7 @@ def read_cohort(
     name: str, source: Any, names: ColumnNames, audit: Audit, size: int | None = None
 ) -> Cohort:
     """From a result, its folder, or a table. A row that cannot be used has an infinite error."""
-    role, terms = f"cohort {name}", None
+    role, terms = name if "cohort" in name.lower() else f"cohort {name}", None
     folder = Path(source).expanduser() if is_folder(source) else None
     if folder and (folder / EXPORT).exists() and not (folder / RECORD).exists():
         source = folder / EXPORT
@@ -106,6 +107,11 @@ def read_cohort(
 def _statistics(name: str, result: Result, names: ColumnNames) -> tuple[pd.DataFrame, EffectTerms]:
     if not isinstance(result, SiteResult):
         raise InputError(f"{name} has no tests of CpGs. Give a result of ewas or rank_genes.")
+    if isinstance(result, EwasModels):
+        raise InputError(
+            f"{name} has several models. Give one: result.model(NAME), or the table from "
+            "netewas export --model NAME."
+        )
     try:
         table = result.summary_statistics()
     except InputError as error:

@@ -140,7 +140,7 @@ def gather(
         cohorts.append(cohort)
     _require_named_columns(columns, cohorts)
     terms = {one.name: one.terms for one in cohorts if one.terms is not None}
-    checks.require_one_trait(terms, is_reversal_stated=reverse is not None)
+    checks.require_one_trait(terms, audit, is_reversal_stated=reverse is not None)
     placed = sorted((c for c in cohorts if c.annotation is not None), key=lambda c: -len(c.ids))
     annotation = (placed[0].name, placed[0].annotation) if placed else None
     sizes = np.array([cohort.n_samples for cohort in cohorts])

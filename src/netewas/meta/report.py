@@ -9,13 +9,13 @@ import netewas as ne
 from netewas.genes.columns import gene_columns, pathway_columns
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
 from netewas.report.wording import counted, listed
+from netewas.results.tables import has_values
 from netewas.sites import sentences
 from netewas.sites.columns import region_columns, site_columns
 from netewas.sites.report import SiteSections
 
 COHORTS_IN_QQ, N_FORESTS = 5, 4
 POOLED: Columns = {
-    "n_cohorts": ("Cohorts", "The cohorts that have the CpG."),
     "directions": (
         "Directions",
         "The sign in each cohort, in their order; ? where it lacks the CpG.",
@@ -26,9 +26,7 @@ POOLED: Columns = {
         "Random effects",
         "The mean effect, if the true ones differ between cohorts.",
     ),
-    "se_random": ("Its SE", "The standard error of that mean."),
-    "leading_cohort": ("Leading cohort", "The cohort without which a finding is weakest."),
-    "p_value_without_it": ("p without it", "The pooled p-value of the other cohorts."),
+    "p_value_without_it": ("p without one", "A finding's largest p with one cohort left out."),
 }
 COHORTS: Columns = {
     "cohort": ("Cohort", "In the order of the directions."),
@@ -50,6 +48,7 @@ class MetaSections(SiteSections):
     template = "meta/templates/methods.html"
     key_columns = "rank cpg genes effect se q_value directions i_squared"
     optional = ()
+    saved_only = ("z", "cochran_q", "tau_squared", "se_random", "n_cohorts", "leading_cohort")
 
     def title(self) -> str:
         return f"DNA methylation and {self.record.study.status} in {self.record.study.comparison}"
@@ -110,6 +109,8 @@ class MetaSections(SiteSections):
                 "The tables do not say how many samples they are from. With the option sizes, each "
                 "cohort's precision is checked and drawn against its size."
             )
+        if not has_values(self.result.sites, "pos"):
+            said.append("An annotation would add the Manhattan plot, regions and genes.")
         if self.result.dmrs is not None and not found.n_cohorts_with_correlations:
             said.append(
                 "No cohort gave the correlations of nearby CpGs. Regions were tested as if those "
@@ -149,7 +150,7 @@ class MetaSections(SiteSections):
             rows["locus"] = rows["locus"].mask(rows["locus"] == rows["gene"])
         if "n" in rows:
             rows["n"] = rows["n"].round().astype("Int64")
-        return rows.drop(columns=["z", "cochran_q", "tau_squared", "support"], errors="ignore")
+        return rows
 
     def figures(self) -> Iterator[Plan]:
         yield from self.genome_figures()

@@ -7,7 +7,7 @@ from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io.positions import locate_sites
 from netewas.meta import checks
-from netewas.meta.result import MetaRecord
+from netewas.meta.result import UNSTATED, MetaRecord
 from netewas.model.meta_analysis import Estimates
 from netewas.model.other_traits import Groups, Number
 from netewas.results.result import Result
@@ -23,9 +23,11 @@ from netewas.validate.retesting import Tests, is_adjusted
 def check_comparable(record: RunRecord, cohort: StudyRecord, audit: Audit) -> None:
     """Refuse a cohort whose effects mean something else, and note what cannot be checked."""
     first = record.study
-    if isinstance(record, MetaRecord):  # pooled tables need not say what they compared
+    if UNSTATED in (first.status, cohort.status):
         return
     _check_trait(first, cohort, audit)
+    if isinstance(record, MetaRecord):  # its scale is judged by the standard errors
+        return
     scales = [_methylation_scale(study) for study in (first, cohort)]
     _check_scale("Methylation", scales, "methylation_scale")
     if record.settings.uses_expression:

@@ -185,7 +185,11 @@ def _from_summary(
 ) -> tuple[WithAndWithout[Tests], StudyRecord | None]:
     if isinstance(result, PathFindings) or not result.terms.is_signed:
         raise InputError("Paths and tests of several groups need the cohort's samples, as a Study.")
-    cohort = read_cohort("the second cohort", source, {}, audit)
+    try:
+        cohort = read_cohort("second cohort", source, {}, audit)
+    except InputError as error:
+        remedy = " A replication has no such option: rename or remove the table's columns."
+        raise InputError(f"{error}{remedy * ('_column' in str(error))}") from None
     study = cohort.terms.study if cohort.terms else None
     if study is not None:
         comparability.check_comparable(result.record, study, audit)
