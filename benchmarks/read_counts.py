@@ -142,11 +142,14 @@ def genome(options: argparse.Namespace) -> None:
         folder, design = Path(temporary), cells.two_classes((10, 10), (15, 15), 1.5)
         n = options.genome_cpgs
         write_study(folder, design, cells.beta_binomial, options.first_seed, n, 22)
-        start, command = time.perf_counter(), [sys.executable, "-m", "netewas", "ewas"]
+        command = [sys.executable, "-m", "netewas", "ewas"]
         command += ["--samples", folder / "samples.tsv", "--status", "y", "--case", "1"]
         subprocess.run([*command, "--out", folder / "out"], check=True, stdout=subprocess.DEVNULL)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
-    print(f"{n:,} CpGs in 20 samples: {time.perf_counter() - start:.0f} s, {peak:.2f} GB at most")
+        report = (folder / "out/report.html").stat().st_size / 1e6
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds, peak = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9
+    print(f"{n:,} CpGs in 20 samples: {seconds:.0f} s of CPU, and at most {peak:.2f} GB resident.")
+    print(f"The report has {report:.1f} MB.")
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ import pytest
 from scipy import special, stats
 
 import netewas as ne
+from netewas.io.counts import joining
+from netewas.runtime import memory
 
 N_CPGS, N_TRUE = 2000, 100
 IDS = [f"chr1:{100 * (n + 1) + 5000 * (n // 10)}" for n in range(N_CPGS)]
@@ -112,3 +114,22 @@ def test_genes_pathways_and_the_report_follow(data, tmp_path):
     assert "quasi-binomial" in report
     assert "Depth by class" in report
     assert ne.load(tmp_path / "out") == result
+
+
+def test_results_that_are_kept_in_files_are_the_same(tmp_path, monkeypatch):
+    (methylated, depth), sheet = simulate(12, (3, 6))
+    for name in sheet.index:
+        rows = {"chr": "chr1", "pos": [cpg[5:] for cpg in IDS], "N": depth[name]}
+        pd.DataFrame(rows).assign(X=methylated[name]).to_csv(tmp_path / f"{name}.csv", index=False)
+
+    def analyse():
+        return ne.ewas(ne.Study(tmp_path, sheet, **CLASSES, min_depth=3), n_factors=1)
+
+    in_memory = analyse()
+    monkeypatch.setattr(memory, "MOST_ROWS_IN_MEMORY", 500)
+    monkeypatch.setattr(joining, "MOST_SITES_HELD", 9000)
+    in_files = analyse()
+    for name in ("effect", "p_value", "q_value", "delta"):
+        assert memory.is_mapped(in_files.sites[name].to_numpy())
+    assert in_files == in_memory
+    assert ne.load(in_files.save(tmp_path / "out", report=False)) == in_memory

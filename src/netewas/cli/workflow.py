@@ -52,7 +52,7 @@ def read_inputs(
     chosen: dict[str, Any], read_study: Callable[..., Any] | None = None
 ) -> tuple[Any, Any, Any]:
     """The study, the network and the pathways. A mistake in the small files shows first."""
-    if not {"methylation", "expression"} & chosen.keys():
+    if not {"methylation", "expression", "samples"} & chosen.keys():
         raise click.UsageError("Missing option '--methylation'.")
     network = pathways = None
     reading = _accepted(ne.read_network, chosen)

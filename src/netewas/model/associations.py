@@ -9,6 +9,7 @@ from scipy import special
 
 from netewas.arrays import Doubles
 from netewas.model.p_values import benjamini_hochberg, t_log_p, two_sided_p, z_of_log_p
+from netewas.runtime.memory import joined, set_aside
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,11 @@ class Associations:
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        return cls(*(joined([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     @cached_property
     def p_value(self) -> Doubles:
-        return two_sided_p(self.z)
+        return set_aside(two_sided_p(self.z))
 
     @cached_property
     def q_value(self) -> Doubles:

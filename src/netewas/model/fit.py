@@ -13,6 +13,7 @@ from netewas.model.hypothesis import Hypothesis
 from netewas.model.p_values import f_log_p, z_of_log_p
 from netewas.model.variances import Variances
 from netewas.runtime.blocks import row_blocks
+from netewas.runtime.memory import joined, set_aside
 from netewas.runtime.parallel import map_in_threads
 
 # Tasks of this many features take some milliseconds each.
@@ -40,7 +41,7 @@ class Fit:
     def join(cls, parts: Sequence[Self]) -> Self:
         first = parts[0]
         stacked = {
-            name: np.concatenate([getattr(part, name) for part in parts])
+            name: joined([getattr(part, name) for part in parts])
             for name in ("coefficients", "covariance", "df", "n")
         }
         variances = [part.variances for part in parts if part.variances]
@@ -54,7 +55,7 @@ class Fit:
         weights = hypothesis.effect_weights(estimates) @ hypothesis.matrix
         variance = np.einsum("ia,iab,ib->i", weights, self.covariance[rows], weights)
         effect = np.einsum("ia,ia->i", weights, self.coefficients[rows])
-        return effect, np.sqrt(np.where(variance > 0, variance, np.inf))
+        return set_aside(effect), set_aside(np.sqrt(np.where(variance > 0, variance, np.inf)))
 
     def test(self, hypothesis: Hypothesis, n_jobs: int | None = 1) -> Associations:
         """The Wald test: a t test of one combination, or an F test of several."""

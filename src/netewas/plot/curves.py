@@ -38,7 +38,7 @@ def fitted_curve(result: Result, cpg: str, *, ax: Axes | None = None) -> Axes:
     x = require_numbers(study.samples[name], "The formula's column", "")
     if result.record.findings.factors.adjusted and result.factor_scores is not None:
         design = design.with_factors(result.factor_scores)
-    row = assay.read(assay.ids.get_indexer([cpg]))
+    row = assay.read(assay.rows_of(cpg))
     fit, basis = choose_model(design, assay).fit(row), trait.columns - trait.columns.mean(axis=0)
     seen = ~row.gaps[0]
     curve = basis @ fit.coefficients[0]

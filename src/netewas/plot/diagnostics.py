@@ -36,9 +36,10 @@ def qq(result: Result, table: str | None = None, *, ax: Axes | None = None) -> A
         table = "genes" if "genes" in getattr(result, "tables", ()) else "sites"
     check_choice("table", table, ("genes", "sites", "pathways"))
     rows = style.table_of(result, table, "p_value")
-    if table == "sites" and "cell_type" not in rows:
+    if table == "sites" and "gene" in rows:
         rows = rows.drop_duplicates("cpg")
-    rows = rows.dropna(subset="p_value")
+    if rows["p_value"].hasnans:
+        rows = rows.dropna(subset="p_value")
     label = f"{len(rows):,} {'CpGs' if table == 'sites' else table}"
     label = f"{len(rows):,} tests" if "cell_type" in rows else label
     n, series = len(rows), {result.audit.vocabulary.reword(label): "p_value"}
@@ -55,7 +56,7 @@ def qq(result: Result, table: str | None = None, *, ax: Axes | None = None) -> A
     entries: dict[str, Any] = {}
     for (name, column), marker in zip(series.items(), "o+", strict=False):
         p = np.sort(rows[column].to_numpy()).clip(SMALLEST_P)
-        label = f"{name}, λ = {inflation(z_of_log_p(np.log(p))):.2f}"
+        label = f"{name}, λ = {inflation(z_of_log_p(np.log(p[[(n - 1) // 2, n // 2]]))):.2f}"
         size, edge = (3, 0) if marker == "o" else (5, 0.5)
         (entries[label],) = ax.plot(
             expected, -np.log10(p[ranks - 1]), marker, color=style.INK, ms=size, mew=edge

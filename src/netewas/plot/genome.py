@@ -13,7 +13,7 @@ from netewas.model.p_values import SMALLEST_P
 from netewas.plot import style
 from netewas.results.effects import SCALE_NAMES, mean_columns
 from netewas.results.result import Result
-from netewas.results.tables import chromosome_names, has_values, site_genes, sites_near
+from netewas.results.tables import chromosome_names, has_values, site_genes, sites_near, taken
 
 # Between two chromosomes, as a share of the genome.
 GAP = 0.004
@@ -22,6 +22,9 @@ FLANK = 1500
 # More CpGs than this are summarized in at most as many windows.
 MOST_SHOWN = 150
 SHADE = "#EDEDED"
+# Of a larger table, the ranks are drawn at this many even steps on a log scale. That keeps the
+# best 50,000 of a whole genome, and of the rest enough to cover the same pixels.
+MOST_DRAWN = 1_000_000
 
 
 def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
@@ -35,7 +38,7 @@ def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
         The most significant CpGs to name, by their gene if they have one.
     ax : Axes, optional
     """
-    sites = style.table_of(result, "sites", "p_value", "chr", "pos").drop_duplicates("cpg")
+    sites = _drawn(style.table_of(result, "sites", "p_value", "chr", "pos"))
     top, placed = check_integer("top", top, 0), sites.dropna(subset=["chr", "pos"])
     chromosome = chromosome_names(placed["chr"])
     position = placed["pos"].astype(float)
@@ -59,6 +62,16 @@ def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _drawn(sites: pd.DataFrame) -> pd.DataFrame:
+    """Each CpG once, without those that others would hide."""
+    if len(sites) > MOST_DRAWN:
+        ranks = np.geomspace(1, len(sites), MOST_DRAWN).round().astype(int)
+        # With hidden factors, a small p-value can have any rank.
+        small = np.flatnonzero(sites["p_value"].to_numpy() < MOST_DRAWN / 100 / len(sites))
+        sites = taken(sites, np.union1d(ranks - 1, small[:: 1 + 5 * len(small) // MOST_DRAWN]))
+    return sites.drop_duplicates("cpg")
+
+
 def _karyotype_order(name: str) -> tuple[float, str]:
     bare = name.removeprefix("chr")
     return float(bare) if bare.isdecimal() else {"X": 1e6, "Y": 2e6}.get(bare, np.inf), bare
@@ -76,7 +89,7 @@ def volcano(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     if has_values(style.table_of(result, "sites"), "p_value"):
-        rows = result.tables["sites"].drop_duplicates("cpg")
+        rows = _drawn(result.tables["sites"])
     else:
         rows = style.table_of(result, "genes", "p_value").sort_values("p_value", kind="stable")
     top, terms = check_integer("top", top, 0), result.terms

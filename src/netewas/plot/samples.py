@@ -242,9 +242,9 @@ def path_scatter(study: Study | Result, cpg: str, gene: str, *, ax: Axes | None 
 
 
 def _methylation(study: Study, cpg: str) -> Floats:
-    if cpg not in study.methylation.ids:
+    if not len(rows := study.methylation.rows_of(cpg)):
         raise InputError(f"The study has no CpG {cpg!r}.")
-    return study.methylation.measured(study.methylation.ids.get_indexer([cpg]))[0]
+    return study.methylation.measured(rows)[0]
 
 
 def _least_squares_line(ax: Axes, x: Floats, y: Floats, colour: str) -> None:

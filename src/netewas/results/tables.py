@@ -5,9 +5,10 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from netewas.arrays import Doubles
+from netewas.arrays import Doubles, Indices
 from netewas.io.cells import as_numpy, labels
 from netewas.io.positions import standard_chromosomes
+from netewas.runtime.memory import release
 from netewas.study.study import Study
 
 #: The values of the column ``support``. The first two are findings.
@@ -16,6 +17,15 @@ ADJUSTED, UNADJUSTED_ONLY, CONFLICTING = "adjusted", "unadjusted only", "conflic
 
 def has_values(table: pd.DataFrame, column: str) -> bool:
     return column in table and bool(table[column].notna().any())
+
+
+def taken(table: pd.DataFrame, rows: Indices) -> pd.DataFrame:
+    """Some rows, a column at a time, so that a table that is kept in files never fills memory."""
+    columns = {}
+    for name, values in table.items():
+        columns[name] = values.take(rows)
+        release()
+    return pd.DataFrame(columns, copy=False)
 
 
 def as_found(rows: pd.DataFrame, fdr: float) -> pd.DataFrame:

@@ -3,11 +3,15 @@
 import math
 import mmap
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
+from weakref import WeakSet
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from netewas.arrays import Floats, Indices, Singles
@@ -19,6 +23,11 @@ from netewas.runtime.limits import NO_ROOM, require_disk, require_memory
 CACHE_LINE = 64
 # Smaller arrays stay in memory even if their source is mapped. Every block is smaller.
 LEAST_MAPPED_BYTES = 1 << 28
+# Results take about 400 bytes a feature, so those of more features than this are kept in files.
+MOST_ROWS_IN_MEMORY = 2_500_000
+
+_spilled: WeakSet[mmap.mmap] = WeakSet()
+_spilled_lock = threading.Lock()
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -65,17 +74,57 @@ def storage_for(shape: tuple[int, ...], dtype: DTypeLike, on_disk: bool = False)
     return words.ravel().view(np.uint8)[:size].view(dtype).reshape(shape)
 
 
-def spill(values: np.ndarray) -> np.ndarray:
-    """A copy in a temporary file."""
-    stored = storage_for(values.shape, values.dtype, on_disk=True)
-    stored[...] = values
-    release(stored)
-    return stored
+def spill(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Copies, end to end in one temporary file."""
+    with temporary_file("the values") as file:
+        file.writelines(np.ascontiguousarray(own).data for own in arrays)
+        file.flush()
+        mapping = mmap.mmap(file.fileno(), 0)
+    with _spilled_lock:
+        _spilled.add(mapping)
+    starts = np.cumsum([0, *(own.nbytes for own in arrays)])
+    return [
+        np.ndarray(a.shape, a.dtype, mapping, at) for a, at in zip(arrays, starts, strict=False)
+    ]
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The concatenation, as `set_aside` keeps it."""
+    return set_aside(np.concatenate(parts))
+
+
+def set_aside(column: Any) -> Any:
+    """A value for each feature, as a NumPy or pandas array. A whole genome's goes to a file."""
+    if len(column) <= MOST_ROWS_IN_MEMORY:
+        return column
+    if isinstance(column, pd.arrays.NumpyExtensionArray):
+        column = np.asarray(column)
+    if isinstance(column, pd.arrays.IntegerArray):
+        parts = column.to_numpy(column.dtype.numpy_dtype, na_value=0), column.isna()
+        column = pd.arrays.IntegerArray(*spill(parts))
+    elif isinstance(column, pd.arrays.ArrowStringArray):
+        text = pa.chunked_array(pa.array(column))
+        column = pd.array(pa.chunked_array(map(_spill_text, text.chunks)), column.dtype)
+        del text
+    elif isinstance(column, np.ndarray) and column.dtype != object:
+        column = spill([column])[0]
+    release()
+    return column
+
+
+def _spill_text(text: pa.Array) -> pa.Array:
+    nulls, *parts = text.buffers()
+    offsets, letters = map(pa.py_buffer, spill([np.frombuffer(own, np.uint8) for own in parts]))
+    return pa.Array.from_buffers(text.type, len(text), [nulls, offsets, letters], -1, text.offset)
 
 
 def release(*arrays: np.ndarray) -> None:
-    """Let go of the memory that arrays of `storage_for` take. Their files keep the values."""
-    for mapping in filter(None, map(_mapping, arrays)):
+    """Let go of the memory of mapped arrays, by default of all spilled ones. No value is lost."""
+    with _spilled_lock:
+        mappings = list(filter(None, map(_mapping, arrays)) if arrays else _spilled)
+    if mappings and not arrays:
+        pa.default_memory_pool().release_unused()
+    for mapping in mappings:
         if hasattr(mmap, "MADV_DONTNEED"):  # Windows trims a process's pages by itself
             mapping.madvise(mmap.MADV_DONTNEED)
 

@@ -15,6 +15,7 @@ from netewas.errors import InputError
 from netewas.runtime.cluster import run_on_cluster
 from netewas.runtime.interrupts import Job
 from netewas.runtime.limits import available_memory
+from netewas.runtime.memory import release
 from netewas.runtime.progress import progress_bar
 
 Task = TypeVar("Task")
@@ -106,4 +107,6 @@ def map_in_threads(
     """``function`` of each item, on this machine's cores whatever the joblib backend."""
     n_threads = min(count_threads(n_jobs), len(items))
     with single_threaded_blas(), ThreadPoolExecutor(max(n_threads, 1)) as pool:
-        return list((pool.map if n_threads > 1 else map)(function, items))
+        answers = list((pool.map if n_threads > 1 else map)(function, items))
+    release()  # what the tasks have read of a whole genome's arrays
+    return answers

@@ -16,6 +16,7 @@ from netewas.model.measurements import Measurements
 from netewas.model.regression import Regression
 from netewas.results.effects import wald_interval
 from netewas.runtime.blocks import row_blocks
+from netewas.runtime.memory import set_aside
 from netewas.runtime.parallel import map_in_threads
 from netewas.study.assay import Assay, OnInputScale
 from netewas.study.scales import FULL_ON_SCALE, OF_READS
@@ -87,7 +88,7 @@ class AssayFit:
         if not (full := FULL_ON_SCALE.get(self.assay.scale)):
             return {}
         effect, se = self.on_input_scale.estimate(hypothesis)
-        return {"effect_beta": effect / full, "se_beta": se / full}
+        return {"effect_beta": set_aside(effect / full), "se_beta": set_aside(se / full)}
 
     def _hazard_ratios(self) -> dict[str, Doubles]:
         """For one unit, and with its 95% interval for one standard deviation of the feature."""
@@ -104,4 +105,4 @@ class AssayFit:
         return {f"hazard_ratio{end}": np.exp(np.minimum(own, 700)) for end, own in logs.items()}
 
     def effect_columns(self, rows: Indices) -> dict[str, Doubles]:
-        return {name: values[rows] for name, values in self.effects.items()}
+        return {name: set_aside(values[rows]) for name, values in self.effects.items()}

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from netewas.arrays import Doubles, Indices
 from netewas.model.p_values import benjamini_hochberg
+from netewas.runtime.memory import set_aside
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.fitting import AssayFit
 from netewas.study.study import Study
@@ -20,7 +21,7 @@ def ranked_table(columns: dict[str, Any], order: Indices | None = None) -> pd.Da
     if order is not None:
         table = table.take(order)
     table.index = pd.RangeIndex(len(table))
-    table.insert(0, "rank", table.index.to_numpy() + 1)
+    table.insert(0, "rank", np.arange(1, len(table) + 1))
     return table
 
 
@@ -48,8 +49,8 @@ def gene_lists(pairs: Indices, genes: pd.Index, n_groups: int) -> np.ndarray:
 
 def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:
     """The ID, the position and the genes of distinct CpGs."""
-    columns = {"cpg": study.methylation.ids[sites]}
-    columns |= {name: values.array[sites] for name, values in study.probes.items()}
+    columns = {"cpg": set_aside(study.methylation.ids.array[sites])}
+    columns |= {name: set_aside(values.array[sites]) for name, values in study.probes.items()}
     if (pairs := study.annotation) is not None and not pairs["gene"].equals(pairs["cpg"]):
         rows = np.full(len(study.probes), -1)
         rows[sites] = np.arange(len(sites))
@@ -62,7 +63,7 @@ def other_effect_columns(fits: WithAndWithout[AssayFit], rows: Indices) -> dict[
     if fits.other is None:
         return {}
     found = fits.other.associations
-    return {f"effect{fits.suffix}": found.effect[rows], f"se{fits.suffix}": found.se[rows]}
+    return {name + fits.suffix: set_aside(getattr(found, name)[rows]) for name in ("effect", "se")}
 
 
 def site_table(
@@ -75,21 +76,22 @@ def site_table(
     main, assay = fits.main, study.methylation
     tests = fits.map(
         lambda fit: RowTests(
-            fit.associations.z[among], benjamini_hochberg(fit.associations.p_value[among])
+            set_aside(fit.associations.z[among]),
+            set_aside(benjamini_hochberg(set_aside(fit.associations.p_value[among]))),
         )
     )
     # Sorted first, so that each column of text is gathered only once.
-    order = finding_order(tests)
-    sites = among[order]
+    order = set_aside(finding_order(tests))
+    sites = set_aside(among[order])
     columns = describe_sites(study, sites) | {
         **main.effect_columns(sites),
-        "n": main.fit.n[sites].astype(np.int64),
-        "p_value": main.associations.p_value[sites],
-        **{name: values[order] for name, values in finding_columns(tests, fdr).items()},
+        "n": set_aside(main.fit.n[sites].astype(np.int64)),
+        "p_value": set_aside(main.associations.p_value[sites]),
+        **{name: set_aside(own[order]) for name, own in finding_columns(tests, fdr).items()},
     }
     if fits.other is not None:
         columns |= other_effect_columns(fits, sites)
-        columns[f"p_value{fits.suffix}"] = fits.other.associations.p_value[sites]
-    columns |= {name: values.array[sites] for name, values in assay.unadjusted.items()}
+        columns[f"p_value{fits.suffix}"] = set_aside(fits.other.associations.p_value[sites])
+    columns |= {name: set_aside(own.array[sites]) for name, own in assay.unadjusted.items()}
     columns |= {name: values[sites] for name, values in flags.items()}
     return ranked_table(columns), sites, tests.map(lambda own: own.q_value)

@@ -14,7 +14,7 @@ from netewas.model.design import Design
 from netewas.model.gaps import fill_gaps
 from netewas.model.measurements import Measurements, ReadCounts, typical_rows
 from netewas.runtime.blocks import row_blocks
-from netewas.runtime.memory import allocate, is_mapped
+from netewas.runtime.memory import allocate, is_mapped, joined, set_aside
 from netewas.runtime.parallel import map_in_threads
 from netewas.study import scales
 
@@ -77,11 +77,16 @@ class Assay:
         assay = self
         if rows is not None and not rows.all():
             chosen = np.flatnonzero(rows) if self.rows is None else self.rows[rows]
-            assay = replace(assay, rows=chosen, ids=self.ids[rows])
+            ids = pd.Index(set_aside(self.ids.array[rows]), name=self.ids.name, copy=False)
+            assay = replace(assay, rows=set_aside(chosen), ids=ids)
         if samples is not None and len(samples) < self.shape[1]:
             chosen = samples if self.samples is None else self.samples[samples]
             assay = replace(assay, samples=chosen, design=None)
         return assay
+
+    def rows_of(self, feature: str) -> Indices:
+        """Its row, or none. A scan needs no table of a whole genome's IDs."""
+        return np.flatnonzero(self.ids == feature)
 
     def count_missing(self, among: Bools) -> Indices:
         """For each feature, in how many of these samples it has no value."""
@@ -123,7 +128,7 @@ class Assay:
         assert self.design is not None
         summarize, blocks = self.design.trait.summarize, row_blocks(*self.shape)
         parts = map_in_threads(lambda block: summarize(self.measured(block)), blocks, None)
-        return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+        return pd.DataFrame({n: joined([p[n] for p in parts]) for n in parts[0]}, copy=False)
 
     @property
     def delta(self) -> np.ndarray:

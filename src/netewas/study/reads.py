@@ -14,7 +14,7 @@ from netewas.io.counts.joining import CountMatrix
 from netewas.io.positions import CONTIG_SPAN, contig_keys
 from netewas.model.measurements import ReadCounts
 from netewas.runtime.blocks import row_blocks, spaced_rows
-from netewas.runtime.memory import gather, release, storage_for
+from netewas.runtime.memory import gather, release, set_aside, storage_for
 from netewas.study.assay import Assay
 from netewas.study.features import select_probes
 from netewas.study.scales import READ_COUNTS
@@ -114,8 +114,8 @@ def measure_reads(
     audit.count("values with reads", n_values, lost)
 
     rows, missing = rows[:n_kept], missing[:n_kept]
-    ids = pa.chunked_array([matrix.ids(rows[block]) for block in row_blocks(n_kept, 1)])
-    index = pd.Index(pd.arrays.ArrowStringArray(ids.cast(pa.large_string()).combine_chunks()))
+    parts = (matrix.ids(rows[block]).cast(pa.large_string()) for block in row_blocks(n_kept, 1))
+    index = pd.Index(set_aside(pd.arrays.ArrowStringArray(pa.concat_arrays(parts))), copy=False)
     assay = Assay(
         ReadCounts(counts[:n_kept], missing if missing.any() else None), index, READ_COUNTS
     )

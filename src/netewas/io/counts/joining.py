@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import threading
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -20,12 +21,14 @@ from netewas.io.labelled import Matrix
 from netewas.io.positions import CONTIG_SPAN, locate_sites, position_ids, split_position_ids
 from netewas.runtime.blocks import row_blocks, spaced_rows
 from netewas.runtime.limits import require_within
-from netewas.runtime.memory import release, spill, storage_for
+from netewas.runtime.memory import release, set_aside, spill, storage_for
 from netewas.runtime.parallel import map_in_threads
 from netewas.runtime.progress import progress_bar
 
 # Files of more bytes are read two at a time, since a whole genome takes up to 1.5 GB meanwhile.
 LARGE_FILE = 20 << 20
+# Samples are kept in memory until they have this many sites together, of 12 bytes each.
+MOST_SITES_HELD = 20_000_000
 # Files are compared on this many sites of the smaller. With fewer than the least, chance decides.
 N_COMPARED, LEAST_COMPARED = 5000, 30
 # Real RRBS files share 60% of the smaller's sites or more; on two builds, about 2% coincide.
@@ -52,7 +55,8 @@ class CountMatrix(Matrix):
         assert self.places is not None
         contig, position = np.divmod(self.places[rows], CONTIG_SPAN)
         names = pd.Categorical.from_codes(contig, pd.Index(self.contigs))
-        return pd.DataFrame({"chr": names, "pos": pd.array(position, "Int64", False)}, copy=False)
+        pos = set_aside(pd.array(position, "Int64", False))
+        return pd.DataFrame({"chr": names, "pos": pos}, copy=False)
 
     def ids(self, rows: Indices) -> pa.Array:
         if self.places is None or len(self.rows) == len(self.places):
@@ -74,16 +78,25 @@ def join_files(files: Files, name: str, on_disk: bool, audit: Audit) -> CountMat
     require_within(len(files), "samples", name)
     contigs, reading = Contigs(), QuietAudit()
     sizes = [path.stat().st_size for path, _ in files.values()]
+    held: dict[str, Sample] = {}
+    spilled: dict[str, Sample] = {}
+    lock = threading.Lock()
 
-    def read(sample: str) -> Sample:
-        own = read_sample(*files[sample], contigs, reading)
+    def read(key: str) -> None:
+        own = read_sample(*files[key], contigs, reading)
+        with lock:
+            held[key] = own
+            # Samples share a temporary file, since a process may open only so many.
+            if sum(len(own.places) for own in held.values()) > MOST_SITES_HELD:
+                parts = spill([s.places for s in held.values()] + [s.counts for s in held.values()])
+                for name, places, counts in zip(held, parts, parts[len(held) :], strict=False):
+                    spilled[name] = Sample(places, counts, held[name].labels)
+                held.clear()
         bar.update()
-        if sum(sizes) < 10 * LARGE_FILE:
-            return own
-        return replace(own, places=spill(own.places), counts=spill(own.counts))
 
     with progress_bar(f"Reading {name}", len(files), "file") as bar:
-        samples = map_in_threads(read, list(files), 2 if max(sizes) > LARGE_FILE else None)
+        map_in_threads(read, list(files), 2 if max(sizes) > LARGE_FILE else None)
+    samples = [held.get(key) or spilled[key] for key in files]
     by_file = {files[key][0].name: sample for key, sample in zip(files, samples, strict=True)}
     _require_one_numbering(by_file, audit)
     places = samples[0].places
@@ -107,7 +120,7 @@ def join_files(files: Files, name: str, on_disk: bool, audit: Audit) -> CountMat
             bar.update()
     _describe(files, sum((sample.labels for sample in samples), Counter()), reading, name, audit)
     matrix = CountMatrix(name, counts, labels([]), labels(files), True, on_disk)
-    matrix = replace(matrix, places=places, contigs=contigs.names)
+    matrix = replace(matrix, places=set_aside(places), contigs=contigs.names)
     return replace(matrix, rows=matrix.ids(np.arange(min(len(places), len(files)))))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from netewas.arrays import Doubles, Indices
 from netewas.runtime.blocks import row_blocks
+from netewas.runtime.memory import release, set_aside
 
 #: CpGs further apart are in different clusters. This is DMRcate's default, in bases.
 LARGEST_GAP = 1000
@@ -79,6 +80,7 @@ class Clusters:
             last = np.repeat(lasts, np.diff(lasts, prepend=-1))[:own]
             room[block] = np.minimum(last - np.arange(own), N_NEIGHBOURS)
         offsets = np.searchsorted(codes, np.arange(len(names) + 1, dtype=codes.dtype))
+        rows, position = set_aside(rows), set_aside(position)
         return cls(rows, position, room, pd.Index(list(names), dtype=object), offsets)
 
     def chromosome_of(self, places: Indices) -> Indices:
@@ -97,6 +99,7 @@ class Clusters:
         sums = np.zeros(len(spans.first))
         for span, places, _ in spans.members():
             sums[span[0] : span[-1] + 1] += np.bincount(span - span[0], values[self.rows[places]])
+        release()
         return sums / spans.sizes
 
     def columns(self, spans: Spans) -> dict[str, Any]:
