@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,11 @@ import cells_counts as cells
 
 FIRST_SEED = 7000  # no default was chosen on these
 FDR, MOST_FALSE, SPACING = 0.1, 0.13, 100
-COMPARED = ["3 against 3", "3 against 3 at 10 and 30 reads", "20 against 20 at 10 and 30 reads"]
-DSS_TESTS = {"wald": "DMLtest", "general": "DMLfit.multiFactor"}
+# An effect leads away from 0 or 1, so it matters which class is the deeper.
+COMPARED = ["3 against 3"] + [
+    f"{n} against {n} at {depths} reads" for n in (3, 20) for depths in ("10 and 30", "30 and 10")
+]
+DSS_TESTS = "DMLtest", "DMLfit.multiFactor"
 
 
 def write_study(
@@ -61,10 +65,10 @@ def run_netewas(folder: Path) -> pd.DataFrame:
     return sites.assign(seconds=time.process_time() - start)
 
 
-def run_dss(folder: Path) -> dict[str, pd.DataFrame]:
+def run_dss(folders: list[Path]) -> list[dict[str, pd.DataFrame]]:
     script = Path(__file__).with_name("read_counts_dss.R")
-    subprocess.run(["Rscript", script, folder, *DSS_TESTS], check=True, capture_output=True)
-    return {title: pd.read_csv(folder / f"dss_{name}.csv") for name, title in DSS_TESTS.items()}
+    subprocess.run(["Rscript", script, *folders], check=True, capture_output=True)
+    return [{test: pd.read_csv(own / f"{test}.csv") for test in DSS_TESTS} for own in folders]
 
 
 def scores(sites: pd.DataFrame, true: np.ndarray) -> dict[str, float]:
@@ -79,33 +83,34 @@ def scores(sites: pd.DataFrame, true: np.ndarray) -> dict[str, float]:
 
 
 def power(options: argparse.Namespace) -> None:
-    rows = []
-    for name in COMPARED:
-        for noise in (cells.beta_binomial, cells.heavy_tails):
-            for seed in range(options.first_seed, options.first_seed + options.draws):
-                with tempfile.TemporaryDirectory() as temporary:
-                    folder, design = Path(temporary), cells.DESIGNS[name](None)
-                    true = write_study(folder, design, noise, seed, cells.N_CPGS)
-                    found = {"netewas": run_netewas(folder)}
-                    found |= {} if options.quick else run_dss(folder)
-                cell = {"design": name, "noise": noise.__name__}
-                rows += [cell | {"test": test} | scores(found[test], true) for test in found]
-    table = pd.DataFrame(rows).groupby(["design", "noise", "test"], sort=False).mean()
-    print(table.round(3).to_string())
+    seeds = range(options.first_seed, options.first_seed + (1 if options.quick else options.draws))
+    runs, rows = list(product(COMPARED, (cells.beta_binomial, cells.heavy_tails), seeds)), []
+    with tempfile.TemporaryDirectory() as temporary:
+        folders = [Path(tempfile.mkdtemp(dir=temporary)) for _ in runs]
+        truths = [
+            write_study(folder, cells.DESIGNS[name](None), noise, seed, cells.N_CPGS)
+            for folder, (name, noise, seed) in zip(folders, runs, strict=True)
+        ]
+        rivals = [{}] * len(runs) if options.quick else run_dss(folders)
+        for folder, run, true, others in zip(folders, runs, truths, rivals, strict=True):
+            for test, sites in ({"netewas": run_netewas(folder)} | others).items():
+                rows.append({"design": run[0], "test": test} | scores(sites, true))
+    table = pd.DataFrame(rows).groupby(["design", "test"], sort=False).mean()
+    print(table.round(3).to_string(), table.groupby("test").mean().round(3).to_string(), sep="\n")
     own = table.xs("netewas", level="test")
     if own["false share"].max() > MOST_FALSE or own["power"].min() < 0.3:
         sys.exit("The false share is too high, or the power too low.")
 
 
 def speed(options: argparse.Namespace) -> None:
-    for name in COMPARED[::2]:
+    for name in (COMPARED[0], COMPARED[-1]):
         with tempfile.TemporaryDirectory() as temporary:
             folder, design = Path(temporary), cells.DESIGNS[name](None)
             write_study(folder, design, cells.beta_binomial, options.first_seed, options.cpgs)
             run_netewas(folder)  # R's time leaves out the loading of its packages too
             own = run_netewas(folder)["seconds"].iloc[0]
             print(f"{name}, {options.cpgs:,} CpGs: netewas {own:.2f} s")
-            for test, sites in run_dss(folder).items():
+            for test, sites in run_dss([folder])[0].items():
                 seconds = sites["seconds"].iloc[0]
                 print(f"  {test} {seconds:.1f} s, {seconds / own:.0f} times as long", flush=True)
 
@@ -124,7 +129,7 @@ def shuffled(options: argparse.Namespace) -> None:
         ("seq_imr90_h1_wgbs", ["cell"], {}),
     ):
         sheet, runs = pd.read_table(options.data / name / "samples.tsv"), []
-        for _ in range(40 if len(sheet) > 4 else 4):
+        for _ in range(20 if len(sheet) > 4 else 4):
             order = sheet.sample(frac=1, random_state=rng).sort_values(within, kind="stable")
             labelled = order.assign(y=np.arange(len(sheet)) % 2)
             result = ne.ewas(ne.Study(options.data / name, labelled, **cells.CLASSES, **model))
@@ -157,9 +162,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["power"], help=", ".join(parts))
     parser.add_argument("--data", type=Path, help="a folder of the public studies")
-    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--draws", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    parser.add_argument("--cpgs", type=int, default=200_000, help="for speed")
+    parser.add_argument("--cpgs", type=int, default=50_000, help="for speed")
     parser.add_argument("--genome-cpgs", type=int, default=28_000_000, help="needs 35 GB of disk")
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()

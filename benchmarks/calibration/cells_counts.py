@@ -51,6 +51,8 @@ DESIGNS: dict[str, Callable[[np.random.Generator], Design]] = {
     "3 against 3": lambda rng: two_classes((3, 3), (20, 20), 2.7),
     "3 against 3 at 10 and 30 reads": lambda rng: two_classes((3, 3), (10, 30), 2.7),
     "20 against 20 at 10 and 30 reads": lambda rng: two_classes((20, 20), (10, 30), 0.9),
+    "3 against 3 at 30 and 10 reads": lambda rng: two_classes((3, 3), (30, 10), 2.7),
+    "20 against 20 at 30 and 10 reads": lambda rng: two_classes((20, 20), (30, 10), 0.9),
     "6 against 30 at 30 and 5 reads": lambda rng: two_classes((6, 30), (30, 5), 1.4),
     "a number": number,
     "three groups": groups,
@@ -95,10 +97,10 @@ def simulate(
 
 
 def trial(
-    name: str, noise: Callable[..., np.ndarray], with_counts: bool, rng: np.random.Generator
+    name: str, noise: Callable[..., np.ndarray], with_counts: bool, n: int, rng: np.random.Generator
 ) -> Outcome:
     design = DESIGNS[name](rng)
-    methylated, depth, true = simulate(design, noise, rng)
+    methylated, depth, true = simulate(design, noise, rng, n)
     samples = pd.DataFrame(design[0]).rename("S{:02}".format)
     ids = [f"chr1:{5000 * (place + 1)}" for place in range(len(true))]
     pair = [pd.DataFrame(own, ids, samples.index) for own in (methylated, depth)]
@@ -109,10 +111,11 @@ def trial(
 
 
 def cells(backgrounds: dict[str, Background]) -> Cells:
+    n = len(backgrounds["normal"](np.random.default_rng(0), 1))
     for name in DESIGNS:
         for kind, noise in {"beta-binomial": beta_binomial, "heavy tails": heavy_tails}.items():
-            yield f"read counts, {name}, {kind}", partial(trial, name, noise, True)
+            yield f"read counts, {name}, {kind}", partial(trial, name, noise, True, n)
     name = "6 against 30 at 30 and 5 reads"
-    yield f"read counts, {name}, unequal spread", partial(trial, name, unequal_spread, True)
-    for name in list(DESIGNS)[3:5]:
-        yield f"proportions without counts, {name}", partial(trial, name, beta_binomial, False)
+    yield f"read counts, {name}, unequal spread", partial(trial, name, unequal_spread, True, n)
+    for name in ("20 against 20 at 10 and 30 reads", name):
+        yield f"proportions without counts, {name}", partial(trial, name, beta_binomial, False, n)
