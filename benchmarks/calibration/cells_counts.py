@@ -117,5 +117,5 @@ def cells(backgrounds: dict[str, Background]) -> Cells:
             yield f"read counts, {name}, {kind}", partial(trial, name, noise, True, n)
     name = "6 against 30 at 30 and 5 reads"
     yield f"read counts, {name}, unequal spread", partial(trial, name, unequal_spread, True, n)
-    for name in ("20 against 20 at 10 and 30 reads", name):
+    for name in ("20 against 20 at 10 and 30 reads", "6 against 30 at 30 and 5 reads"):
         yield f"proportions without counts, {name}", partial(trial, name, beta_binomial, False, n)

@@ -95,8 +95,8 @@ def measure_reads(
         cells = read(rows[block])
         depth = cells[:, 1]
         low, high = (depth < limits.least) & (depth > 0), depth > highest
-        n_values, n_low = n_values + np.count_nonzero(depth), n_low + np.count_nonzero(low)
-        n_high += np.count_nonzero(high)
+        n_values, n_low = n_values + int(np.count_nonzero(depth)), n_low + int(low.sum())
+        n_high += int(high.sum())
         cells *= ~(low | high)[:, None]
         with np.errstate(invalid="ignore"):
             values = np.divide(cells[:, 0], depth, dtype=np.float32)
@@ -104,7 +104,7 @@ def measure_reads(
         keep = np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1)
         kept = slice(n_kept, n_kept + np.count_nonzero(keep))
         counts[kept], missing[kept] = cells[keep], np.packbits(depth[keep] == 0, axis=1)
-        rows[kept], n_kept, n_sparse = rows[block][keep], kept.stop, n_sparse + sparse.sum()
+        rows[kept], n_kept, n_sparse = rows[block][keep], kept.stop, n_sparse + int(sparse.sum())
         release(counts)
     dropped |= {FEW_READS: n_sparse, "constant": len(rows) - n_kept - n_sparse}
     require_features(n_kept, matrix.name, dropped)

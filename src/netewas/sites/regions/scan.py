@@ -82,14 +82,14 @@ class Scan:
             ends, sums = np.column_stack([first, stop]), np.cumsum(np.insert(z, 0, 0, 0), axis=0)
             return block.start + ends, evidence, sums[ends], sums[-1]
 
-        places, evidence, sums, totals = zip(
+        places, parts, in_blocks, totals = zip(
             *map_in_threads(scan_block, clusters.blocks(), self.n_jobs), strict=True
         )
-        earlier = np.repeat(np.cumsum(totals, axis=0) - totals, list(map(len, sums)), axis=0)
-        ends, sums = np.vstack(places), np.vstack(sums) + earlier[:, None]
+        earlier = np.repeat(np.cumsum(totals, axis=0) - totals, list(map(len, places)), axis=0)
+        ends, sums = np.vstack(places), np.vstack(in_blocks) + earlier[:, None]
         gaps = FEW_CPGS, LARGEST_GAP, LARGEST_JOINED_GAP
         positions, chromosome = clusters.position[ends - [0, 1]], clusters.chromosome_of(ends[:, 0])
-        evidence = np.concatenate(evidence)
+        evidence = np.concatenate(parts)
         is_clear = (evidence >= -np.log(CLEAR_P)).view(np.uint8)
         first = _regions.join(ends, positions, sums, chromosome, is_clear, *gaps)
         last = np.append(first, len(ends))[1:] - 1
