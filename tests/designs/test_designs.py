@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from matplotlib.figure import Figure
 from scipy import stats
 
 import netewas as ne
@@ -166,6 +167,64 @@ def test_a_slope_at_many_cpgs_of_one_type_is_no_hidden_factor():
     assert called(result.sites)["cell_type"].value_counts()["B"] >= 195
 
 
+def test_a_batch_gives_no_findings_in_a_type_by_its_chance_link_to_a_product():
+    (beta, samples, _), rng, tails = mixtures(), np.random.default_rng(2), []
+    for _ in range(6):
+        batch = np.outer(rng.normal(0, 0.03, 380), rng.normal(size=200))
+        result = by_cell_type(beta[20:] + batch, samples, None)
+        assert result.record.settings.n_factors == 1
+        tails.append((result.sites["p_value"] < 0.01).mean())
+    assert np.mean(tails) < 0.02
+
+
+def test_genes_and_pathways_are_tested_within_a_type(tmp_path):
+    beta, samples, annotation = mixtures()
+    annotation["gene"] = [f"G{place // 2}" for place in range(len(beta))]
+    sets = {f"P{k}": [f"G{10 * k + gene}" for gene in range(10)] for k in range(10)}
+    study = ne.Study(beta, samples, status="y", case=1, cell_fractions=TYPES, annotation=annotation)
+    right, other = (ne.rank_genes(study, pathways=sets, cell_type=name) for name in ("B", "T"))
+    assert set(sets["P0"]) <= set(called(right.genes)["gene"]) and len(called(other.genes)) <= 1
+    assert right.pathways["pathway"][0] == "P0" and right.pathways["q_value"][0] < 0.01
+    assert "within B" in ne.load(right.save(tmp_path)).summary()
+    assert "its top CpG, in B" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    best = right.sites.iloc[0]
+    ax = ne.plot.cpg_by_fraction(right, best["cpg"], "B", ax=Figure().add_subplot())
+    slopes = [np.polyfit(*line.get_data(), 1)[0] for line in ax.lines[2:]]
+    assert slopes[1] - slopes[0] == pytest.approx(best["effect"], rel=0.05)
+    with pytest.raises(ne.InputError, match="no cell type 'NK'"):
+        ne.rank_genes(study, cell_type="NK")
+    with pytest.raises(ne.InputError, match="published method has no cell types"):
+        ne.rank_genes(study, cell_type="B", method="published")
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ({"covariates": ["body mass"]}, "methylation ~ status + `body mass`."),
+        ({"pairs": "pair"}, "methylation ~ status + pair."),
+        ({"pairs": "twins"}, "methylation ~ status + (1 | twins)."),
+        ({"time": "body mass"}, "Surv(`body mass`, status) ~ methylation."),
+        ({"formula": "status * sex", "term": "status:sex", "status": None}, "~ status * sex."),
+        ({"formula": "status * sex", "term": "status:sex", "status": None}, "by m minus f)"),
+    ],
+)
+def test_the_methods_give_the_formula_as_it_was_fitted(draw, model, words):
+    data, place = draw(20, 20), np.arange(40)
+    columns = {"pair": place % 20, "twins": place // 2, "sex": list("fm" * 20)}
+    data.samples = data.samples.assign(**columns, **{"body mass": data.rng.uniform(50, 90, 40)})
+    assert words in ne.ewas(data.study(**model)).record.methods[0]
+
+
+def test_clusters_that_a_covariate_makes_are_no_genotypes():
+    (beta, samples, _), rng = mixtures(), np.random.default_rng(1)
+    samples["tissue"] = rng.choice(["dermis", "epidermis"], 200)
+    beta.iloc[-1] += 0.35 * (samples["tissue"] == "dermis")
+    beta.iloc[-2] += 0.35 * rng.integers(2, size=200)
+    sites = ne.ewas(ne.Study(beta, samples, status="y", case=1, covariates=["tissue"])).sites
+    assert sites["cpg"][sites["genotype_like"]].tolist() == [beta.index[-2]]
+
+
 def test_a_types_q_values_are_corrected_for_the_number_of_types():
     sites = by_cell_type(*mixtures()).sites
     for _, own in sites.groupby("cell_type", observed=True):
@@ -206,6 +265,23 @@ def test_what_cannot_work_is_refused_before_the_matrix_is_read(flags, cause, tmp
     line = f"ewas --methylation m.csv --samples s.csv --status y --out out {flags}"
     with pytest.raises(ne.InputError, match=cause):
         command.main(line.split(), standalone_mode=False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--cell-type B", "needs cell fractions"),
+        ("--cell-type NK --cell-fractions T,B", "no cell type 'NK'"),
+        ("--test robust", "there are 20"),
+    ],
+)
+def test_genes_refuses_them_as_early(flags, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mixtures(20)[1].to_csv("s.csv")
+    Path("m.csv").write_text("no matrix")
+    files = "--methylation m.csv --samples s.csv --annotation m.csv --out out"
+    with pytest.raises(ne.InputError, match=cause):
+        command.main(f"genes {files} --status y --case 1 {flags}".split(), standalone_mode=False)
 
 
 @pytest.mark.parametrize(

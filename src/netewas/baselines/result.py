@@ -51,6 +51,7 @@ class NoFindings(Struct, frozen=True):
 class RivalGeneSections(GeneSections):
     template = "baselines/templates/methods.html"
     checks = StudySections.checks
+    formula_sentence = StudySections.formula_sentence
 
     def findings(self) -> list[Finding]:
         genes = self.result.genes

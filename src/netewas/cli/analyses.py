@@ -7,6 +7,7 @@ import click
 
 import netewas as ne
 from netewas.cli import options as opt
+from netewas.cli.ewas import refuse_impossible
 from netewas.cli.running import interruptibly, reporting
 from netewas.cli.workflow import (
     analyse,
@@ -63,6 +64,11 @@ def check(out: str | None, force: bool, **chosen: Any) -> None:
     "--regions", "A,B", "Use only CpGs in these gene regions, such as promoter or TSS200,Body."
 )
 @opt.TARGET_REGIONS
+@click.option(
+    "--cell-type",
+    metavar="NAME",
+    help="Test the effect within this type of --cell-reference or --cell-fractions.",
+)
 @click.option("--linked-only", is_flag=True, help="Exclude genes that have no edge in the network.")
 @opt.several("--alphas", "X,Y", "Mixing parameters (L1 shares) of the penalty.", opt.POSITIVE_SHARE)
 @opt.number(
@@ -77,6 +83,7 @@ def genes(**chosen: Any) -> None:
         raise click.UsageError(
             "Missing option '--annotation' or, for sequencing, '--gene-positions'."
         )
+    refuse_impossible(opt.given(chosen))
     analyse(ne.rank_genes, ne.GeneRanking, **chosen)
 
 

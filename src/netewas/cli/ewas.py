@@ -64,32 +64,49 @@ def ewas(by: str | None, covariate_sets: dict[str, list[str]], **chosen: Any) ->
     analyse(ne.ewas, ne.EwasModels, read_study=read_study, **chosen)
 
 
-def _refuse_early(plan: Any, chosen: dict[str, Any]) -> None:
-    """What the options and the sample table show to be impossible, before the matrix is read."""
-    from netewas.audit import QuietAudit
-    from netewas.io.samples import read_samples
+def refuse_impossible(chosen: dict[str, Any]) -> None:
+    """The tests that the options and the sample table rule out, before the matrix is read."""
     from netewas.model.robust import require_subjects
-    from netewas.sites.cell_types import require_cell_types
-    from netewas.sites.contrasts import require_groups, trend_levels
+    from netewas.sites.cell_types import place_of_type, require_cell_types
     from netewas.sites.options import SiteOptions
 
-    are_groups = "status" in chosen and "case" not in chosen
-    if "trend" in chosen:
-        require_groups(are_groups)
     options = SiteOptions(
         **{f.name: chosen[f.name] for f in fields(SiteOptions) if f.name in chosen}
     )
-    is_linear = not (are_groups or "time" in chosen)
+    is_linear = not (_are_groups(chosen) or "time" in chosen)
     options.require_kind(is_survival="time" in chosen, is_linear=is_linear)
     if "cell_fractions" in chosen and "cell_reference" in chosen:
         raise ne.InputError("Give cell_fractions or cell_reference, not both.")
-    if options.by_cell_type:
+    if options.by_cell_type or "cell_type" in chosen:
         has_fractions = bool(chosen.get("cell_fractions") or chosen.get("cell_reference"))
         require_cell_types(has_fractions=has_fractions, is_linear=is_linear, test=options.test)
-    if "samples" in chosen and (plan.by or "trend" in chosen or options.test == "robust"):
-        table = read_samples(chosen["samples"], plan.columns[0], QuietAudit())
-        if options.test == "robust":
-            require_subjects(len(table))
+    if "cell_type" in chosen and "cell_fractions" in chosen:
+        place_of_type(chosen["cell_fractions"], chosen["cell_type"])
+    if "samples" in chosen and options.test == "robust":
+        require_subjects(len(_sample_table(chosen)))
+
+
+def _are_groups(chosen: dict[str, Any]) -> bool:
+    return "status" in chosen and "case" not in chosen
+
+
+def _sample_table(chosen: dict[str, Any]) -> Any:
+    from netewas.audit import QuietAudit
+    from netewas.io.samples import read_samples
+
+    tested = chosen.get("status") or chosen.get("trait", "").partition(",")[0].strip()
+    return read_samples(chosen["samples"], tested, QuietAudit())
+
+
+def _refuse_early(plan: Any, chosen: dict[str, Any]) -> None:
+    """Besides, the strata and the trend."""
+    from netewas.sites.contrasts import require_groups, trend_levels
+
+    if "trend" in chosen:
+        require_groups(_are_groups(chosen))
+    refuse_impossible(chosen)
+    if "samples" in chosen and (plan.by or "trend" in chosen):
+        table = _sample_table(chosen)
         # Other columns, such as TCGA's tissue, come from the matrix.
         if plan.by in table:
             plan.strata(table, chosen.get("where", {}))

@@ -34,6 +34,7 @@ class GeneRun:
     fitted: StudyFit
     inputs: RankingInputs
     ordering: Ordering
+    cell_type: str | None
 
     @property
     def genes(self) -> GeneFit:
@@ -156,6 +157,8 @@ def _settings(run: GeneRun) -> GeneSettings:
         n_factors=run.genes.design.n_factors,
         test=options.test,
         min_delta=options.min_delta,
+        by_cell_type=run.cell_type is not None,
+        cell_type=run.cell_type,
         network=network is not None,
         network_options=network.options if network else None,
     )

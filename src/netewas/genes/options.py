@@ -30,6 +30,11 @@ def check_method(trait: Trait, method: str, reducer: str, test: str, gene_scores
         trait.require_two_classes("The reducer pls")
 
 
+def check_within_type(method: str) -> None:
+    if method == "published":
+        raise InputError("The published method has no cell types. Use the adaptive one.")
+
+
 def check_resampling(
     trait: Trait,
     method: str,

@@ -12,6 +12,7 @@ from netewas.genes.ordering import RankingInputs
 from netewas.genes.result import GeneRanking
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.analysis import fit_study
+from netewas.sites.cell_types import Mixtures
 from netewas.sites.options import SiteOptions
 from netewas.sites.regions.targets import Targets
 from netewas.study.study import Study, check_study
@@ -39,6 +40,7 @@ def rank_genes(
     min_delta: float = 0,
     keep_factors: bool = False,
     target_regions: Any = None,
+    cell_type: str | None = None,
 ) -> GeneRanking:
     """Rank the genes, CpGs, regions and pathways whose methylation goes with the study's trait.
 
@@ -89,6 +91,9 @@ def rank_genes(
     target_regions : path or DataFrame, optional
         A BED file, or a table with ``chr``, ``start`` and ``end``. ``dmrs`` then has one test of
         each of these regions, in place of those that a search would find.
+    cell_type : str, optional
+        Test the effect within this cell type, as `ewas` does with ``by_cell_type``. There are no
+        selection probabilities then, and the q-values are not corrected for the other types.
 
     Returns
     -------
@@ -104,6 +109,9 @@ def rank_genes(
     """
     check_study(study)
     options.check_method(study.trait, method, reducer, test, gene_scores)
+    if cell_type is not None:
+        options.check_within_type(method)
+        n_subsamples = 0
     resampling = options.check_resampling(
         study.trait, method, reducer, n_subsamples, alphas, threshold
     )
@@ -121,8 +129,11 @@ def rank_genes(
     seed, gene_parts = check_seed(seed), options.check_gene_parts(regions)
     given = join_gene_inputs(study, network, pathways, gene_scores, gene_parts, bool(linked_only))
 
-    fitted = fit_study(study, study.methylation, testing)
+    if cell_type is None:
+        fitted = fit_study(study, study.methylation, testing)
+    else:
+        fitted = Mixtures.from_study(study, testing, given.audit).fit(cell_type)
     genes = fitted.fits.map(lambda fit: fit_genes(fit, given.layout, standardize=reducer == "zpc"))
     inputs = RankingInputs(genes, given.graph, reducer, resampling, given.gene_scores, seed, n_jobs)
     ordering = options.METHODS[method].rank(inputs)
-    return assemble(GeneRun(study, method, given, fitted, inputs, ordering))
+    return assemble(GeneRun(study, method, given, fitted, inputs, ordering, cell_type))

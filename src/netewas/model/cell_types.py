@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from netewas.arrays import Doubles
+from netewas.model.algebra import orthonormal_basis
 from netewas.model.design import Design
 from netewas.model.term import Term
 
@@ -15,6 +16,19 @@ MOST_UNNAMED = 0.05
 # weight. Without that, shuffled labels in blood gave rare types p < 0.0005 up to 3.5 times too
 # often.
 MOST_INFLUENCE = 3
+
+
+def across_cell_types(design: Design, fractions: Doubles) -> Design:
+    """The model that tests the trait in all types at once, for estimating hidden factors.
+
+    Each factor then gets its association with every product. Without that it would lower the
+    errors and leave the estimates alone: three of four shuffled traits in blood had findings.
+    """
+    trait = design.trait.effect_columns - design.trait.effect_columns.mean()
+    products = np.column_stack([trait, fractions * trait])
+    tested = orthonormal_basis(products - products.mean(axis=0))
+    term = Term(design.trait.name, tested, design.trait.strata, tested, is_contrast=True)
+    return replace(design, trait=term)
 
 
 def within_cell_type(design: Design, fractions: Doubles, place: int) -> Design:

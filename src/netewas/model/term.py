@@ -33,6 +33,8 @@ class Term(Trait):
     #: ``values`` less their fit on the formula's other terms of the same variables.
     partial: Doubles
     is_contrast: bool
+    #: What gives one coefficient its sign, such as "male minus female, by age".
+    coding: str = ""
 
     def take(self, samples: Indices) -> Self:
         values, cells, partial = self.values[samples], self.cells[samples], self.partial[samples]
@@ -65,7 +67,8 @@ class Term(Trait):
 
     def describe(self) -> str:
         what = "contrast" if self.is_contrast else "term"
-        return f"the {what} {self.name} in {len(self.values):,} samples"
+        coding = f" ({self.coding})" if self.coding else ""
+        return f"the {what} {self.name}{coding} in {len(self.values):,} samples"
 
     def record(self) -> dict[str, Any]:
         return {"status": self.name, "n_tested": self.values.shape[1]}

@@ -4,7 +4,7 @@ Each function draws on ``ax``, or on a new figure, and returns the axes. One tha
 needs, such as a network, raises `netewas.InputError` before it draws anything.
 """
 
-from netewas.plot.cell_types import cell_type_power
+from netewas.plot.cell_types import cell_type_power, cpg_by_fraction
 from netewas.plot.cohorts import cohort_agreement, cohort_qq, forest, precision_by_size
 from netewas.plot.curves import fitted_curve
 from netewas.plot.depth import depth_by_class
@@ -23,6 +23,7 @@ __all__ = [
     "cohort_agreement",
     "cohort_qq",
     "compare_models",
+    "cpg_by_fraction",
     "cpg_by_trait",
     "depth_by_class",
     "factor_effects",

@@ -1,9 +1,52 @@
-"""What the tests by cell type could have shown."""
+"""What the tests by cell type found, and what they could have shown."""
 
+import numpy as np
 from matplotlib.axes import Axes
 
+from netewas.errors import InputError
+from netewas.model.cell_types import within_cell_type
 from netewas.plot import style
+from netewas.plot.samples import scatter_with_lines
 from netewas.results.result import Result
+from netewas.sites.beta_scale import BetaAssay
+from netewas.sites.cell_types import place_of_type
+
+
+def cpg_by_fraction(result: Result, cpg: str, cell_type: str, *, ax: Axes | None = None) -> Axes:
+    """One CpG against a cell type's fraction, by class, adjusted for the rest of the model.
+
+    For two classes, the lines' slopes differ by the effect within the type.
+
+    Parameters
+    ----------
+    result : EwasResult or GeneRanking
+        From a test by cell type. It must still have its study.
+    cpg, cell_type : str
+    ax : Axes, optional
+    """
+    study, sites = style.study_of(result), style.table_of(result, "sites")
+    if study.cell_fractions is None or not getattr(result.record.settings, "by_cell_type", False):
+        raise InputError("This result has no tests by cell type.")
+    fractions = study.cell_fractions.loc[:, study.cell_fractions.max() > 0]
+    place, rows = place_of_type(fractions, cell_type), sites[sites["cpg"] == cpg]
+    types = rows.get("cell_type", [result.record.settings.cell_type] * len(rows))
+    effects = rows["effect"][[place_of_type(fractions, name) == place for name in types]]
+    if effects.empty:
+        raise InputError(f"The result has no test of the CpG {cpg!r} in {cell_type!r}.")
+    design = study.design
+    if result.record.settings.n_factors and result.factor_scores is not None:
+        design = design.with_factors(result.factor_scores)
+    design = within_cell_type(design, fractions.to_numpy(), place)
+    assay = BetaAssay.from_m_values(study.methylation)
+    row = assay.read(assay.ids.get_indexer([cpg]))
+    y = design.as_ols.given_trait.residuals(row)[0] + effects.iloc[0] * design.trait.values[:, 0]
+    y = np.where(row.gaps[0], np.nan, y + row.values[0][~row.gaps[0]].mean())
+
+    ax = style.axes(ax)
+    scatter_with_lines(ax, fractions.to_numpy()[:, place], y, study.trait.classes)
+    ax.set_xlabel(f"Fraction of {style.plain(cell_type)}")
+    ax.set_ylabel(f"{style.plain(cpg)}, adjusted ({result.terms.unit})")
+    return ax
 
 
 def cell_type_power(result: Result, *, ax: Axes | None = None) -> Axes:

@@ -74,7 +74,7 @@ def hidden_factors(result: Result, *, ax: Axes | None = None) -> Axes:
     rows = np.ascontiguousarray(scores.to_numpy(np.float64).T)
     trait = _explained(study, rows, np.arange(study.n_samples), study.trait.columns)
     shares = {name: _explained(study, rows, known, own) for name, known, own in _variables(study)}
-    others = [name for name in shares if name not in study.covariate_names]
+    others = [name for name in shares if name not in (*study.covariate_names, *scores)]
     others = sorted(others, key=lambda name: -shares[name].max())[:MOST_OTHERS]
     covariates = [name for name in study.covariate_names if name in shares]
     cells = np.column_stack([trait, *map(shares.__getitem__, covariates + others)])

@@ -125,7 +125,7 @@ def _draw_tests(ax: Axes, result: Result, rows: pd.DataFrame, x: pd.Series, top:
     )
     style.draw_findings(ax, points)
     called = rows["q_value"] <= fdr
-    if called.any():
+    if called.any() and "cell_type" not in rows:  # each type has its own threshold
         ax.axhline(y[called].min(), color=style.INK, linestyle="--", linewidth=0.6, zorder=4)
     genes = site_genes(rows[called].sort_values("p_value", kind="stable"))
     genes = genes.where(genes.notna(), rows.get("cpg", ""))

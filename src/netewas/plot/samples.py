@@ -1,5 +1,6 @@
 """Figures of the measurements themselves."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from netewas.arguments import check_integer
-from netewas.arrays import Bools, Floats
+from netewas.arrays import Bools, Floats, Indices
 from netewas.audit import examples
 from netewas.errors import InputError
 from netewas.model.algebra import principal_axes
@@ -24,6 +25,8 @@ from netewas.study.study import Study
 
 N_PCA_CPGS = 10_000
 MOST_LEVELS = 7
+# The names of classes are slanted where, side by side, they would take more room than this.
+MOST_LEVEL_CHARACTERS = 52
 THIRDS = {"Lowest": ":", "Middle": "--", "Highest": "-"}
 
 
@@ -122,6 +125,8 @@ def cpg_by_trait(study: Study | Result, cpg: str, *, ax: Axes | None = None) -> 
     if isinstance(trait, Survival):
         _survival_curves(ax, values, trait, label)
     elif isinstance(trait, Number):
+        points = np.column_stack([trait.values, values])
+        _join_subjects(ax, points, study.design.subjects, np.argsort(np.argsort(trait.values)))
         ax.plot(trait.values, values, "o", color=style.INK, **_points(len(values), 4.2))
         _least_squares_line(ax, trait.values, values, style.INK)
         ax.set(xlabel=style.plain(trait.name, 60), ylabel=label)
@@ -136,24 +141,31 @@ def _classes_side_by_side(ax: Axes, values: Floats, study: Study) -> None:
     place_of = np.argmax(list(classes.values()), axis=0)
     # One offset for a subject keeps the lines between its samples from crossing needlessly.
     x = place_of + np.random.default_rng(0).uniform(-0.17, 0.17, len(values))[subjects]
-    order = np.lexsort((place_of, subjects))
-    joined = (np.diff(subjects[order]) == 0) & (np.diff(place_of[order]) != 0)
-    points = np.column_stack([x, values])[order]
-    lines = list(np.stack([points[:-1], points[1:]], axis=1)[joined])
-    ax.add_collection(
-        LineCollection(
-            lines,
-            colors=style.LIGHT_GREY,
-            linewidths=0.6,
-            zorder=1,
-            rasterized=len(lines) > style.MOST_VECTOR_POINTS,
-        )
-    )
+    _join_subjects(ax, np.column_stack([x, values]), subjects, place_of)
     for place, members in enumerate(classes.values()):
         look = _points(len(values), 4.2) | style.class_look(place)
         ax.plot(x[members], values[members], linestyle="", **look)
         _quartiles(ax, np.array([place]), values[members, None], 0.24)
-    _name_places(ax, list(classes), most_level=5)
+    # The cells of a design are named "a = x, b = y", and the axis names their variables.
+    names = [re.sub(r"(^|, )[^,=]+ = ", r"\1", n) if n.count(" = ") > 1 else n for n in classes]
+    lines = [name.split(", ") for name in names]
+    widest = max(len(line) for own in lines for line in own)
+    if widest * len(names) <= MOST_LEVEL_CHARACTERS and len(names) <= 5:
+        _name_places(ax, names, most_level=5)
+        ax.set_xticklabels(["\n".join(style.plain(line, 32) for line in own) for own in lines])
+    else:
+        _name_places(ax, names, most_level=0)
+
+
+def _join_subjects(ax: Axes, points: Floats, subjects: Indices, places: Floats | Indices) -> None:
+    """Lines between a subject's samples at neighbouring ``places``."""
+    order = np.lexsort((places, subjects))
+    joined = (np.diff(subjects[order]) == 0) & (np.diff(places[order]) != 0)
+    lines = list(np.stack([points[order[:-1]], points[order[1:]]], axis=1)[joined])
+    look: dict[str, Any] = {"colors": style.LIGHT_GREY, "linewidths": 0.6, "zorder": 1}
+    ax.add_collection(
+        LineCollection(lines, rasterized=len(lines) > style.MOST_VECTOR_POINTS, **look)
+    )
 
 
 def _survival_curves(ax: Axes, values: Floats, trait: Survival, label: str) -> None:
@@ -232,13 +244,16 @@ def path_scatter(study: Study | Result, cpg: str, gene: str, *, ax: Axes | None 
     y = np.log2(y + 1) if logged else y
 
     ax = style.axes(ax)
-    classes = study.trait.classes
-    _scatter_groups(ax, x, y, classes)
-    for place, members in enumerate(classes.values()):
-        _least_squares_line(ax, x[members], y[members], style.class_look(place)["color"])
+    scatter_with_lines(ax, x, y, study.trait.classes)
     ax.set_xlabel(style.feature_label(study, cpg))
     ax.set_ylabel(f"Expression of {style.plain(gene)}{', log₂(x + 1)' * logged}")
     return ax
+
+
+def scatter_with_lines(ax: Axes, x: Floats, y: Floats, classes: dict[str, Bools]) -> None:
+    _scatter_groups(ax, x, y, classes)
+    for place, members in enumerate(classes.values()):
+        _least_squares_line(ax, x[members], y[members], style.class_look(place)["color"])
 
 
 def _methylation(study: Study, cpg: str) -> Floats:

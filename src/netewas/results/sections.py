@@ -79,6 +79,10 @@ class StudySections(Sections):
     def covariates(self) -> list[str]:
         return covariates(self.record.study)
 
+    def formula_sentence(self) -> str:
+        formula = self.record.study.formula
+        return f"The model's formula was {formula}." if formula else ""
+
     def comparison(self) -> str:
         study, adjusted = self.record.study, self.covariates()
         if (factors := self.record.findings.factors) and factors.adjusted:

@@ -175,19 +175,20 @@ def decide_adjustment(
     n_factors: int | None,
     keep_factors: bool = False,
     *,
-    signal: Doubles | None = None,
+    tested: Design | None = None,
 ) -> Adjustment:
     """``assay`` is one of the study's, or derived from one.
 
-    ``signal`` has columns beyond the trait's that will be tested, and must not become factors.
+    ``tested`` is the study's design with all that will be tested, if that is more than its trait.
     """
     design = study.design
     if n_factors is not None:
         n_factors = check_integer("n_factors", n_factors, 0, design.df // 2)
     elif has_few_samples(design):
         return Adjustment(design, estimate_factors(design, assay, 0), "too few samples")
-    given = design if signal is None else design.with_covariates(signal)
-    factors = estimate_factors(given, assay, n_factors, spare_responses=True)
+    factors = estimate_factors(tested or design, assay, n_factors, spare_responses=True)
+    if tested is not None:
+        factors = Factors.from_scores(design, factors.scores, factors.n_responses)
     if factors.scores.size and keep_factors:
         reason = "kept on request"
     elif n_factors is not None:

@@ -1,6 +1,8 @@
 """A study's CpGs and regions: the part that an EWAS and a ranking of genes share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,14 +31,12 @@ class StudyFit:
     adjustment: Adjustment
     fits: WithAndWithout[AssayFit]
     options: SiteOptions
+    #: Gives the same test under another design.
+    under: Callable[[Design], AssayFit]
 
     @property
     def main(self) -> AssayFit:
         return self.fits.main
-
-    def under(self, design: Design) -> AssayFit:
-        """The same test under another design."""
-        return fit_assay(self.main.assay, design, self.options)
 
 
 def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
@@ -44,8 +44,8 @@ def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
     if options.test == "variability":
         assay = deviations(assay, study.design, options.n_jobs)
     adjustment = decide_adjustment(study, assay, options.n_factors, options.keep_factors)
-    fits = adjustment.designs.map(lambda design: fit_assay(assay, design, options))
-    return StudyFit(adjustment, fits, options)
+    under = partial(fit_assay, assay, options=options)
+    return StudyFit(adjustment, adjustment.designs.map(under), options, under)
 
 
 def fit_assay(assay: Assay, design: Design, options: SiteOptions) -> AssayFit:
@@ -72,7 +72,7 @@ def site_results(
     """The q-values and the regions count the CpGs ``among`` those of the study; by default all."""
     among = np.arange(len(study.methylation.ids)) if among is None else among
     fits, fdr = fitted.fits, fitted.options.fdr
-    genotypes = genotype_like(study.methylation, study.trait, fitted.options.n_jobs)
+    genotypes = genotype_like(study.methylation, study.design, fitted.options.n_jobs)
     table, sites, q = site_table(study, fits, among, fdr, genotype_like=genotypes)
     dmrs = region_table(study, fits, among, fitted.options, audit or Audit())
     findings = SiteFindings(

@@ -1,24 +1,27 @@
 """The tests of every CpG within each cell type, and what each type could have shown."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from netewas.audit import Audit
+from netewas.audit import Audit, examples
 from netewas.errors import InputError
-from netewas.model.cell_types import within_cell_type
+from netewas.model.cell_types import across_cell_types, within_cell_type
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
-from netewas.sites.adjustment import WithAndWithout, decide_adjustment
+from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
 from netewas.sites.analysis import StudyFit, site_results
 from netewas.sites.beta_scale import BetaAssay, BetaFit
 from netewas.sites.contrasts import stacked
 from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
 from netewas.sites.result import SiteFindings
+from netewas.study.assay import Assay
+from netewas.study.sample_columns import fold
 from netewas.study.study import Study
 
 #: The smallest detectable effect is found with this chance, if it is the only one.
@@ -38,34 +41,64 @@ def require_cell_types(*, has_fractions: bool, is_linear: bool, test: str) -> No
     """What the options rule out. The command knows it before it reads any file."""
     if not has_fractions:
         raise InputError(
-            "by_cell_type needs cell fractions. Give cell_reference or cell_fractions."
+            "A test by cell type needs cell fractions. Give cell_reference or cell_fractions."
         )
     if not is_linear or test != "mean":
         raise InputError(
-            "by_cell_type tests one difference or slope of means, by the default test: for two "
-            "classes, a number or one coefficient of a formula."
+            "A test by cell type is of one difference or slope of means, by the default test: for "
+            "two classes, a number or one coefficient of a formula."
         )
 
 
+@dataclass(frozen=True)
+class Mixtures:
+    """What the fits of all cell types share."""
+
+    #: Of the types that can be tested.
+    fractions: pd.DataFrame
+    assay: Assay
+    adjustment: Adjustment
+    options: SiteOptions
+
+    @classmethod
+    def from_study(cls, study: Study, options: SiteOptions, audit: Audit) -> Self:
+        fractions = _testable_fractions(study, options, audit)
+        # Cells mix in proportion on the beta scale, and not on that of M values.
+        assay = BetaAssay.from_m_values(study.methylation)
+        tested = across_cell_types(study.design, fractions.to_numpy())
+        adjustment = decide_adjustment(
+            study, assay, options.n_factors, options.keep_factors, tested=tested
+        )
+        return cls(fractions, assay, adjustment, options)
+
+    def fit(self, name: str, n_families: int = 1) -> StudyFit:
+        """The test within one type, whose q-values are corrected for ``n_families`` types."""
+        options, place = self.options, place_of_type(self.fractions, name)
+        kind = BetaFit if isinstance(self.assay, BetaAssay) else AssayFit
+
+        def under(design: Design) -> AssayFit:
+            own = within_cell_type(design, self.fractions.to_numpy(), place)
+            return kind.estimate(self.assay, own, options.n_jobs).beyond(options.min_delta)
+
+        designs = replace(self.adjustment.designs, n_families=n_families)
+        return StudyFit(self.adjustment, designs.map(under), options, under)
+
+
+def place_of_type(types: Iterable[object], name: str) -> int:
+    names = list(map(str, types))
+    if fold(name) not in (folded := list(map(fold, names))):
+        raise InputError(
+            f"The samples have no cell type {name!r}. They have {examples(names, 20)}."
+        )
+    return folded.index(fold(name))
+
+
 def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellTypeResults:
-    fractions = _testable_fractions(study, options, audit)
-    # Cells mix in proportion on the beta scale, and not on that of M values.
-    assay = BetaAssay.from_m_values(study.methylation)
-    trait = study.trait.effect_columns
-    products = (fractions - fractions.mean()).to_numpy() * (trait - trait.mean())
-    adjustment = decide_adjustment(
-        study, assay, options.n_factors, options.keep_factors, signal=products
-    )
-    kind = BetaFit if isinstance(assay, BetaAssay) else AssayFit
-    designs = replace(adjustment.designs, n_families=fractions.shape[1])
-    found, rows, statistics = {}, [], []
-    for place, name in enumerate(fractions):
-
-        def fit(design: Design, place: int = place) -> AssayFit:
-            own = within_cell_type(design, fractions.to_numpy(), place)
-            return kind.estimate(assay, own, options.n_jobs).beyond(options.min_delta)
-
-        fitted = StudyFit(adjustment, designs.map(fit), options)
+    mixtures = Mixtures.from_study(study, options, audit)
+    fractions, adjustment = mixtures.fractions, mixtures.adjustment
+    designs, found, rows, statistics = adjustment.designs, {}, [], []
+    for place, name in enumerate(fractions.columns):
+        fitted = mixtures.fit(name, fractions.shape[1])
         found[name] = site_results(study, fitted, audit=Audit() if place else audit)
         statistics.append([fitted.main.associations.z, fitted.fits.without_factors.associations.z])
         rows.append(_describe(fractions[name], found[name].table, options, fractions.shape[1]))
@@ -103,7 +136,7 @@ def _testable_fractions(study: Study, options: SiteOptions, audit: Audit) -> pd.
     smallest = np.bincount(study.trait.strata).min() * study.trait.n_parts
     if n_types == 0 or smallest <= n_types or design.df < (SAMPLES_PER_TYPE - 1) * n_types:
         raise InputError(
-            f"by_cell_type needs about {SAMPLES_PER_TYPE} samples for each of the {n_types} cell "
+            f"The model needs about {SAMPLES_PER_TYPE} samples for each of the {n_types} cell "
             f"types, beyond the covariates, and more than {n_types} in each class. The study has "
             f"{study.trait.describe()}. Merge the rare types, and give them as cell_fractions."
         )

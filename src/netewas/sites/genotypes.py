@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from netewas.arrays import Bools, Floats, Indices
-from netewas.model.trait import Trait
+from netewas.arrays import Bools, Floats
+from netewas.model.design import Design
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
 from netewas.study.assay import Assay
@@ -15,12 +15,16 @@ SMALLEST_GAP = 0.1
 WITHIN_SHARE, SMALLEST_DISTANCE = 0.1, 0.25
 # Each cluster needs this many samples and this share of them, or it is a few outliers.
 FEWEST, SMALLEST_SHARE = 2, 0.03
+# Clusters are no genotypes if the model's columns, such as the tissue, leave less than this share
+# of the variance. In two layers of skin, a sixth of the findings were flagged without this rule.
+LEAST_UNEXPLAINED = 0.25
 
 
-def genotype_like(assay: Assay, trait: Trait, n_jobs: int | None) -> Bools:
-    """For every CpG. Clusters that are the trait's own classes do not count."""
+def genotype_like(assay: Assay, design: Design, n_jobs: int | None) -> Bools:
+    """For every CpG. Clusters that the trait or the covariates make do not count."""
     if not assay.has_beta_scale:
         return np.zeros(len(assay.ids), bool)
+    model = Design.plain(design.trait).with_covariates(design.covariates).given_trait
 
     def flag(block: slice) -> Bools:
         cpgs = assay.read(block)
@@ -29,13 +33,13 @@ def genotype_like(assay: Assay, trait: Trait, n_jobs: int | None) -> Bools:
             # A placeholder would lie between the clusters; the first measured value stands in.
             first = np.take_along_axis(values, cpgs.gaps.argmin(axis=1)[:, None], 1)
             values = np.where(cpgs.gaps, first, values)
-        return _clustered(values, trait.strata)
+        return _clustered(values, model)
 
     return np.concatenate(map_in_threads(flag, row_blocks(*assay.shape), n_jobs))
 
 
-def _clustered(m_values: Floats, strata: Indices) -> Bools:
-    n = m_values.shape[1]
+def _clustered(m_values: Floats, model: Design) -> Bools:
+    n, strata = m_values.shape[1], model.trait.strata
     fewest = max(FEWEST, round(SMALLEST_SHARE * n))
     ordered = np.sort(m_values, axis=1)
     low, high = to_input_scale(ordered[:, [fewest - 1, -fewest]].T, "beta")
@@ -63,5 +67,6 @@ def _clustered(m_values: Floats, strata: Indices) -> Bools:
     tight = within < WITHIN_SHARE * n * beta.var(axis=1)
     counts = members.astype(np.float32) @ (strata[:, None] == np.unique(strata)).astype(np.float32)
     mixed = ((counts >= FEWEST).sum(axis=0) >= 2).any(axis=1)
-    flagged[flagged] = tight & mixed
+    unexplained = model.standardized(beta)[1] ** 2 / max(model.dimension, 1)
+    flagged[flagged] = tight & mixed & (unexplained > LEAST_UNEXPLAINED * beta.var(axis=1))
     return flagged

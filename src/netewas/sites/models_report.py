@@ -40,7 +40,10 @@ STRATA_COLUMNS = {
 
 
 def comparison_methods(names: list[str], differences: pd.DataFrame | None) -> str:
-    text = f"The analysis had {counted(len(names), 'model')}: {'; '.join(names)}. {SCOPE}"
+    text = (
+        f"The analysis had {counted(len(names), 'model')}: {'; '.join(names)}. What holds for all "
+        f"is said once, with the first. {SCOPE}"
+    )
     if differences is None:
         return text
     return (
@@ -79,10 +82,13 @@ class ModelSections(Sections):
     def findings(self) -> list[Finding]:
         counts = self.result.models[["n_sites_called", "n_sites_unadjusted_only"]]
         lead = f"CpGs passed in {counts.any(axis=1).sum()} of {counted(len(counts), 'model')}."
-        texts = [f"{name}: {own.findings()[0].text}" for name, own in self.parts.items()]
+        texts = [
+            f"{name}: {' '.join(f.text for f in (own.findings()[0], *own.region_findings()))}"
+            for name, own in self.parts.items()
+        ]
         if (differences := self.result.differences) is not None:
             texts += [
-                f"CpGs whose effect differs between the strata: {count_findings(rows)} ({name})."
+                f"CpGs whose effect differs between the strata ({name}): {count_findings(rows)}."
                 for name, rows in differences.groupby("strata", observed=True)
             ]
         return list(map(Finding, [lead, SCOPE, *texts]))
@@ -121,7 +127,7 @@ class ModelSections(Sections):
         yield Plan(
             "The models' best CpGs",
             "Each CpG's statistic in every model, as a normal z with the sign of its effect. A dot "
-            "marks a finding.",
+            "marks a finding by its q-value, and a ring one that is unadjusted only.",
             partial(ne.plot.best_by_model, self.result),
             wide=True,
         )
@@ -129,7 +135,7 @@ class ModelSections(Sections):
             yield Plan(
                 f"{other} against {first}",
                 "The effects of the CpGs that lead either model. Their selection alone makes them "
-                "larger in that model.",
+                "larger in that model. The colours go by the q-values alone.",
                 partial(ne.plot.compare_models, self.result, first, other),
             )
         for name, own in list(self.parts.items())[:MOST_DRAWN]:

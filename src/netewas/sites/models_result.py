@@ -1,5 +1,6 @@
 """What `ewas` returns for several models."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,7 +65,9 @@ class EwasModels(EwasResult):
             name: ModelRecord(own.record, {t: list(table) for t, table in own.tables.items()})
             for name, own in results.items()
         }
-        paragraphs = _by_model({name: own.record.methods for name, own in results.items()})
+        paragraphs = _by_model(
+            _abridged({name: own.record.methods for name, own in results.items()})
+        )
         of_all = comparison_methods(list(results), tables["differences"])
         record = Record(
             versions=first.versions,
@@ -132,6 +135,24 @@ def _by_model(texts: Mapping[str, list[str]]) -> list[str]:
         for text in own:
             models.setdefault(text, []).append(name)
     return [t if len(own) == len(texts) else f"{listed(own)}: {t}" for t, own in models.items()]
+
+
+def _abridged(methods: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """After the first model, the paragraphs that differ, without the sentences that all have."""
+    first, *others = methods
+    split = {
+        name: {text: re.split(r"(?<=\.) (?=[A-Z])", text) for text in own}
+        for name, own in methods.items()
+    }
+    shared = set.intersection(*(set().union(*own.values()) for own in split.values()))
+    abridged = {first: methods[first]}
+    for name in others:
+        texts = (
+            text if text in methods[first] else " ".join(s for s in own if s not in shared)
+            for text, own in split[name].items()
+        )
+        abridged[name] = list(filter(None, texts))
+    return abridged
 
 
 def _joined_audits(results: Mapping[str, EwasResult]) -> Audit:

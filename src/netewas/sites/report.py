@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import netewas as ne
-from netewas.model import factors, linear, other_traits
+from netewas.model import cell_types, factors, linear, other_traits
 from netewas.model.other_traits import Number, Survival
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
 from netewas.report.wording import counted, sentence_case
@@ -17,23 +17,37 @@ from netewas.results.sections import StudySections
 from netewas.results.tables import count_findings, has_values, site_genes
 from netewas.sites import sentences
 from netewas.sites.columns import CELL_TYPE_COLUMNS, contrast_columns, region_columns, site_columns
+from netewas.sites.fitted_formula import fitted_formula
 
 #: The constants that templates/test.html states.
 TEST_CONSTANTS = {
     "number_limit": other_traits.NUMBER_LIMIT,
     "most_inflation": linear.MOST_INFLATION,
     "factor_strength": factors.STRENGTH,
+    "most_unnamed": cell_types.MOST_UNNAMED,
 }
 
 
 class SiteSections(StudySections):
     template = "sites/templates/methods.html"
-    key_columns = "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value q_value_without_factors support"
+    key_columns = (
+        "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value "
+        "q_value_without_factors support"
+    )
     optional: ClassVar[tuple[str, ...]] = ("genotype_like", "n", "n_cpgs")
+    repeats = StudySections.repeats | {"effect_beta": "effect"}
     constants = TEST_CONSTANTS
 
     def analysis(self) -> str:
         return "Epigenome-wide association study"
+
+    def formula_sentence(self) -> str:
+        return f"In R's notation, the model was {fitted_formula(self.record)}."
+
+    def stratum(self) -> str:
+        if not getattr(self.record.settings, "by_cell_type", False):
+            return super().stratum()
+        return f", within {self.record.settings.cell_type or 'each cell type'}{super().stratum()}"
 
     def findings(self) -> list[Finding]:
         sites = self.result.sites
@@ -135,17 +149,18 @@ class SiteSections(StudySections):
                 "four times in five. Where many CpGs have effects, smaller ones are found too.",
                 partial(ne.plot.cell_type_power, self.result),
             )
-        for cpg in self.found(self.result.sites)["cpg"].drop_duplicates().head(2):
-            yield from self.cpg_figures(cpg, cpg)
+        for row in self.found(self.result.sites).drop_duplicates("cpg").head(2).to_dict("records"):
+            yield from self.cpg_figures(row["cpg"], row["cpg"], row.get("cell_type"))
         yield from self.region_figures()
 
     def genome_figures(self) -> tuple[Plan, Plan]:
         result, sites = self.result, self.result.sites
         caption = f"Each point is a CpG{', in its best cell type' * ('cell_type' in sites)}."
+        caption += " Each type has its own threshold." * ("cell_type" in sites)
         if self.has_two_kinds():
             way = "with" if self.record.findings.factors.adjusted else "without"
             caption += f" Its test is {way} the hidden factors."
-        if len(result.called(sites)):
+        if len(result.called(sites)) and "cell_type" not in sites:
             caption += " The dashed line marks the false discovery rate."
         n_unplaced = sites["cpg"][sites["pos"].isna()].nunique() if "pos" in sites else 0
         left_out = (
@@ -158,12 +173,21 @@ class SiteSections(StudySections):
             Plan("Volcano plot", caption, partial(ne.plot.volcano, result)),
         )
 
-    def cpg_figures(self, title: str, cpg: str) -> Iterator[Plan]:
+    def cpg_figures(self, title: str, cpg: str, cell_type: str | None = None) -> Iterator[Plan]:
+        if cell_type := cell_type or getattr(self.record.settings, "cell_type", None):
+            yield Plan(
+                f"{title}, in {cell_type}",
+                "Each point is a sample, adjusted for the rest of the model. An effect within the "
+                "type makes the lines part as its fraction grows.",
+                partial(ne.plot.cpg_by_fraction, self.result, cpg, cell_type),
+            )
+            return
         study, caption = self.record.study, "Each point is a sample, without adjustment. "
         if study.kind == Survival.kind:
             caption = "Kaplan–Meier curves, without adjustment. Ticks are censored samples."
         elif study.kind == Number.kind:
-            caption += "The line is the least-squares fit."
+            caption += "The black line is the least-squares fit."
+            caption += f" Grey ones join the samples of one {study.pairs}." if study.pairs else ""
         elif len(study.classes) > 1:
             caption += "Black marks show the quartiles."
             caption += f" Lines join the samples of one {study.pairs}." if study.pairs else ""

@@ -28,6 +28,8 @@ class EwasSettings(Settings, frozen=True, kw_only=True):
     #: The groups that a trend was tested over, in rising order.
     trend: list[str] = field(default_factory=list)
     by_cell_type: bool = False
+    #: The one type that a ranking of genes is within.
+    cell_type: str | None = None
 
     @property
     def tests_spread(self) -> bool:

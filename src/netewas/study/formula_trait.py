@@ -110,8 +110,10 @@ class FormulaChoice:
             plain = _plain_trait(factor, values[factor.text], tested, table, self.contrast is None)
             if plain is not None:
                 return plain, others
-        cells = _cells({text: values[text] for text in factors}, len(table))
-        return Term(name, tested, cells, partial, self.contrast is not None), others
+        own = {text: values[text] for text in factors}
+        coding = _coding(own) if not contrast and coded[involved[0]].shape[1] == 1 else ""
+        cells = _cells(own, len(table))
+        return Term(name, tested, cells, partial, self.contrast is not None, coding), others
 
 
 @dataclass(frozen=True)
@@ -257,6 +259,16 @@ def _plain_trait(
     if isinstance(values, pd.Series):
         return Groups(name, values.cat.codes.to_numpy(np.intp), tuple(values.cat.categories))
     return Number(name, values)
+
+
+def _coding(values: dict[str, Any]) -> str:
+    """The levels that a term of one column compares. Nothing, if its variables are all numbers."""
+    differences = {
+        text: " minus ".join(map(str, own.cat.categories[::-1]))
+        for text, own in values.items()
+        if isinstance(own, pd.Series)
+    }
+    return ", by ".join(differences.get(text, text) for text in values) if differences else ""
 
 
 def _cells(values: dict[str, Any], n_samples: int) -> np.ndarray:

@@ -137,7 +137,7 @@ def methylation_scale(cells: Cells, found: Survey, asked: str, audit: Audit) -> 
                 "scale. Correct the value, or leave methylation_scale at 'auto'."
             )
         kind = "beta values" if scale == "beta" else "percentages"
-        audit.note(f"{span}: taken as {kind} and modelled as M values.")
+        audit.note(f"{span}: taken as {kind}, which the default test models as M values.")
     elif asked == "auto" and -0.5 <= found.low < 0 < found.high <= 0.5:
         audit.warn(
             f"{span} and is used as given. These may be beta values shifted by -0.5, as in old "
