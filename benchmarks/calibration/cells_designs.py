@@ -75,6 +75,8 @@ def mixtures(n: int, flaw: str, rng: np.random.Generator, n_cpgs: int = 2000) ->
     spread = np.sqrt(0.03**2 * np.square(fractions).sum(axis=1) + 0.01**2)
     beta = pure @ fractions.T + spread * rng.normal(size=(n_cpgs, n))
     beta += np.outer(0.15 * true * rng.choice([-1, 1], n_cpgs), status * fractions[:, 1])
+    if flaw == "strong batch":
+        beta += np.outer(rng.normal(0, 0.05, n_cpgs), rng.normal(size=n))
     if flaw == "batch and gaps":
         beta += np.outer(rng.normal(0, 0.02, n_cpgs), rng.normal(size=n) + 0.5 * status)
         beta[rng.random(beta.shape) < 0.03] = np.nan
@@ -107,7 +109,8 @@ def few(
         return level + (values - level) * np.repeat([spread, 1], sizes)
 
     values, status, true = few_samples(widened, *sizes, rng)
-    study = as_study(values, {"y": status}, status="y", case=1)
+    # Heavy tails can give a value that would be refused as no M value.
+    study = as_study(values, {"y": status}, status="y", case=1, methylation_scale="as-given")
     return outcome(ne.ewas(study, n_jobs=1).sites, true)
 
 
@@ -130,6 +133,6 @@ def cells(backgrounds: dict[str, Background]) -> Cells:
         for sizes in ((2, 2), (3, 3), (5, 5), (4, 30)):
             yield f"few, {sizes[0]} against {sizes[1]}, {name}", partial(few, background, sizes, 1)
     yield "few, 4 of twice the spread against 30", partial(few, backgrounds["normal"], (4, 30), 2)
-    for flaw in ("", "confounded", "dense", "batch and gaps"):
+    for flaw in ("", "confounded", "dense", "strong batch", "batch and gaps"):
         yield title("cell types", flaw), partial(mixtures, 400, flaw)
     yield "cell types, 80 samples", partial(mixtures, 80, "")

@@ -397,7 +397,7 @@ def test_a_term_of_a_formula_has_its_own_words(ewas, n_tested):
     record = structs.replace(ewas.record, study=study, methods=[])
     page = replace(ewas, record=record, sites=sites).to_html()
     assert "<h1>DNA methylation and ra:sex, where site is A or B</h1>" in page
-    assert "formula was ra * sex" in section(page, "methods")
+    assert "model was methylation ~ ra * sex" in section(page, "methods")
     assert "where site is A or B" in section(page, "methods")
     assert ("Coefficient" in headings(page, "sites")) == (n_tested == 1)
     assert ("positive for ra:sex" in section(page, "findings")) == (n_tested == 1)

@@ -68,7 +68,7 @@ class RestrictedLikelihood(NamedTuple):
         """A missing value counts as what its subject and covariates predict."""
         design, df = self.design, max(self.design.dimension, 1)
         if design.positions is not None:
-            design, block = design.local, block.of_samples(design.positions)
+            block, design = block.of_samples(design.positions), design.local
         if block.has_gaps:
             block = replace(block, values=block.values.copy())
             fill_gaps(design, block)

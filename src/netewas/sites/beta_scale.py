@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,11 +26,11 @@ class BetaAssay(Assay):
         """Any other assay is returned as it is."""
         if isinstance(assay, cls) or not assay.has_beta_scale:
             return assay
-        parts = {field.name: getattr(assay, field.name) for field in fields(Assay)}
+        parts: dict[str, Any] = {field.name: getattr(assay, field.name) for field in fields(Assay)}
         # With a selection of rows, `values` reads them and does not return the stored M values.
         rows = np.arange(assay.shape[0]) if assay.rows is None else assay.rows
         scale = "percent" if assay.scale == "percent" else "beta"
-        return cls(**parts | {"rows": rows, "scale": scale})
+        return cls(**dict(parts, rows=rows, scale=scale))
 
     def read(self, rows: slice | Indices) -> Measurements:
         block = super().read(rows)

@@ -106,9 +106,10 @@ def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellT
     sites = _merged({name: own.table for name, own in found.items()})
     regions = {name: own.dmrs for name, own in found.items() if own.dmrs is not None}
     dmrs, fdr = _merged(regions) if regions else None, options.fdr
+    given = sites.get("q_value_with_factors", sites["q_value"])
     q = WithAndWithout(
         sites["q_value_without_factors"].to_numpy(),
-        designs.with_factors and sites.get("q_value_with_factors", sites["q_value"]).to_numpy(),
+        None if designs.with_factors is None else given.to_numpy(),
         designs.is_adjusted,
     )
     z, z_without_factors = np.hstack(statistics)
