@@ -25,17 +25,24 @@ def levels(const float[:, ::1] z, const float[::1] costs, const float[::1] squar
 
 
 def strongest(const float[:, :, ::1] products, const float[:, :, ::1] squares):
-    """The signed ``products**2 / squares`` of the largest size along axis 1, and its place."""
+    """The signed ``products**2 / squares`` of the largest size along axis 1, and its place.
+
+    The last axis of ``squares`` may have length 1.
+    """
     cdef Py_ssize_t j, k, n = products.shape[2]
     found = np.zeros((products.shape[0], n), np.float32), np.zeros((products.shape[0], n), np.intc)
     cdef float[:, ::1] best = found[0]
     cdef int[:, ::1] places = found[1]
+    cdef float[::1] repeated = np.empty(n, np.float32)
+    cdef const float* own
     with nogil:
         for j in range(products.shape[0]):
             for k in range(products.shape[1]):
-                keep_strongest(
-                    &products[j, k, 0], &squares[j, k, 0], k, &best[j, 0], &places[j, 0], n
-                )
+                own = &squares[j, k, 0]
+                if squares.shape[2] < n:
+                    repeated[:] = own[0]
+                    own = &repeated[0]
+                keep_strongest(&products[j, k, 0], own, k, &best[j, 0], &places[j, 0], n)
     return found
 
 

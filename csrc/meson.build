@@ -43,6 +43,7 @@ kernels = [
   '_group_lasso',
   '_linear',
   '_marginal',
+  '_matrix_lines',
   '_network_fit',
   '_prior',
   '_robust',

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from netewas.errors import InputError
@@ -138,9 +139,12 @@ class QuietAudit(Audit):
         pass
 
 
-def file_sha256(path: Path) -> str:
+def file_sha256(path: Path, stopped: Event | None = None) -> str:
+    digest = hashlib.sha256()
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        while (chunk := stream.read(1 << 22)) and not (stopped and stopped.is_set()):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _describe_origin(origin: Origin) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import netewas as ne
+from netewas._kernels import _matrix_lines
 from netewas.audit import Audit
 from netewas.io import labelled
 from netewas.io.matrix import read_matrix
@@ -172,3 +173,37 @@ def test_a_network_equals_its_dense_matrix(seed, write, small_blocks):
     genes = rng.permutation(25)[:18]
     adjacency, _ = network.align(pd.Index([f"G{gene}" for gene in genes]))
     np.testing.assert_array_equal(adjacency.toarray(), dense[np.ix_(genes, genes)])
+
+
+@seeds
+def test_the_kernel_for_plain_lines_reads_numbers_as_python_does(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.standard_normal((20, 9)) * 10.0 ** rng.integers(-7, 7, (20, 9))
+    forms = rng.choice(["{:.0f}", "{:.3f}", "{:.25f}", "{:.5e}", "{:.8E}", "{}"], values.shape)
+    cells = np.vectorize(str.format, otypes=[object])(forms, values)
+    expected, gaps = cells.astype(float), rng.random(values.shape) < 0.2
+    cells[gaps], expected[gaps] = rng.choice(["", "NA", "NaN"], gaps.sum()), np.nan
+    ids = [f"é {row}" for row in range(20)]
+    text = "".join(f'"{i}",' + ",".join(row) + "\n" for i, row in zip(ids, cells, strict=True))
+    spans, found = _matrix_lines.parse(text.encode(), ord(","), 9)
+    assert [text.encode()[a:b].decode() for a, b in spans.reshape(-1, 2)] == ids
+    np.testing.assert_allclose(found, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a,1",
+        "a,1,2,3",
+        "a,1,-",
+        "a,1,.",
+        "a,1,1e",
+        "a,1,N",
+        "a,1,NAN",
+        "a,1,2 ",
+        '"a,1,2',
+        "#a,1,2",
+    ],
+)
+def test_the_kernel_leaves_any_other_line_to_the_general_reader(line):
+    assert _matrix_lines.parse(f"b,0,1\n{line}\n".encode(), ord(","), 2) is None

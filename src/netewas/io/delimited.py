@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from netewas._kernels import _matrix_lines
 from netewas.errors import InputError
 from netewas.io.cells import MISSING, as_numpy, decimal_mark, labels
 from netewas.io.files import Block, File
@@ -226,11 +227,26 @@ class TextTable(Table):
         types |= {str(column): pa.string() for column in text}
         types |= {str(column): pa.from_numpy_dtype(dtype) for column in numbers}
 
+        is_matrix = [*text] == [0] and [*numbers] == [*range(1, self._width)]
+        is_matrix &= dtype is np.float32 and mark != ","
+
         def parse(block: Block) -> Batch | None:
-            return self._parse_regular(block, types, text, numbers, mark)
+            batch = self._parse_matrix(block) if is_matrix else None
+            return batch or self._parse_regular(block, types, text, numbers, mark)
 
         for block, batch in _read_ahead(parse, self._body()):
             yield _without_empty_rows(batch or self._parse_rows(block, text, numbers, mark, dtype))
+
+    def _parse_matrix(self, block: Block) -> Batch | None:
+        """A block whose lines are a label and plain numbers; None for any other."""
+        data = block.text.encode()
+        if not (parsed := _matrix_lines.parse(data, ord(self.separator), self._width - 1)):
+            return None
+        spans, values = parsed
+        # Every other stretch between these offsets is a label.
+        cut = pa.StringArray.from_buffers(len(spans) - 1, pa.py_buffer(spans), pa.py_buffer(data))
+        rows = np.arange(len(values))
+        return Batch([labels(cut.take(2 * rows))], values, block.line + rows)
 
     def _parse_regular(
         self,

@@ -6,14 +6,17 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import Event
 from typing import IO, Any, NamedTuple
 
 import chardet
 import pyarrow as pa
 from xopen import xopen
 
+from netewas._kernels._matrix_lines import count_lines
 from netewas.audit import Audit, Origin, examples, file_sha256
 from netewas.errors import InputError
 from netewas.io.cells import label
@@ -64,16 +67,28 @@ def open_file(source: Any, role: str, audit: Audit) -> Iterator["File"]:
     try:
         with ExitStack() as stack:
             file = File(path, role, audit, stack)
+            digest = stack.enter_context(_hashing(path, wanted=not isinstance(source, Cached)))
             yield file
             if isinstance(source, Cached):
                 origin = source.origin(role, file.format)
             else:
-                origin = Origin(role, file.format, path.name, file_sha256(path))
+                origin = Origin(role, file.format, path.name, digest.result())
     except PermissionError as error:
         raise InputError(f"{error.filename} cannot be opened. Check its permissions.") from None
     except (OSError, zipfile.BadZipFile, pa.ArrowException) as error:
         raise _damaged(path.name, error) from None
     audit.inputs.append(origin)
+
+
+@contextmanager
+def _hashing(path: Path, *, wanted: bool) -> Iterator[Future[str]]:
+    """The file's SHA-256, from a thread that runs while it is parsed and stops if that fails."""
+    with ThreadPoolExecutor(1) as pool:
+        stopped = Event()
+        try:
+            yield pool.submit(file_sha256, path, stopped) if wanted else Future()
+        finally:
+            stopped.set()
 
 
 @contextmanager
@@ -151,7 +166,7 @@ class File:
             self._check_characters(Block(line, block))
             bar.update(self.raw.tell() - bar.n)
             yield Block(line, block if block.endswith("\n") else block + "\n")
-            line += block.count("\n")
+            line += count_lines(block.encode())
             require_within(line - 1, self.line_limit, self.name)
 
     def _check_characters(self, block: Block) -> None:

@@ -85,6 +85,9 @@ def select_in_place(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -
     place = np.arange(len(values))  # where each original row is now
     occupant = np.arange(len(values))  # which original row each place holds
     out = values.reshape(-1)[: len(rows) * len(columns)].reshape(len(rows), len(columns))
+    every_column = np.array_equal(columns, np.arange(values.shape[1]))
+    if every_column and np.array_equal(rows, place):
+        return values
     for block in row_blocks(len(rows), values.shape[1]):
         sources = place[rows[block]]
         cells = values[sources]
@@ -95,5 +98,5 @@ def select_in_place(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -
         values[new] = values[old]
         occupant[new] = occupant[old]
         place[occupant[new]] = new
-        out[block] = cells.take(columns, axis=1)
+        out[block] = cells if every_column else cells.take(columns, axis=1)
     return out

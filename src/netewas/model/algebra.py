@@ -26,6 +26,11 @@ def inverses(matrices: Doubles) -> Doubles:
     return regular * np.linalg.inv(np.where(regular, matrices, np.eye(matrices.shape[-1])))
 
 
+def robust_spread(values: Floats) -> float:
+    """The standard deviation that the median absolute deviation implies for normal values."""
+    return float(1.482602218505602 * np.median(np.abs(values - np.median(values))))
+
+
 def centre_within(values: Doubles, subjects: Indices) -> Doubles:
     """The columns of ``values`` less their mean in each subject. Subjects are numbered from 0."""
     totals = np.zeros((subjects.max() + 1, *values.shape[1:]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import special
 
 from netewas.arrays import Doubles, Floats, Indices
 
@@ -47,7 +47,11 @@ def t_of_z(z: Doubles, df: Doubles) -> Doubles:
 
 def benjamini_hochberg(p: Doubles, weights: Doubles | None = None) -> Doubles:
     """q-values. ``weights``, of mean 1, must be independent of their own null p-values."""
-    return stats.false_discovery_control(np.minimum(p if weights is None else p / weights, 1))
+    # SciPy has this too, in a module whose import takes longer than a whole array's q-values.
+    p = np.minimum(p if weights is None else p / weights, 1.0)
+    falling, q = np.argsort(p)[::-1], np.empty(len(p))
+    q[falling] = np.minimum.accumulate(p[falling] * (len(p) / np.arange(len(p), 0, -1)))
+    return q
 
 
 def cauchy_combination(p: Doubles, starts: Indices) -> Doubles:

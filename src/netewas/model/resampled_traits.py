@@ -58,6 +58,9 @@ class ResampledTraits:
         """
         rows, shape = residuals.reshape(-1, residuals.shape[2]), (*residuals.shape[:2], -1)
         products = rows @ self.directions[batch, 0].T
-        squares = np.square(rows) @ self.members[batch].T
+        if self.members[batch].all():
+            squares = np.einsum("ij,ij->i", rows, rows)[:, None]
+        else:
+            squares = np.square(rows) @ self.members[batch].T
         signed, places = _evidence.strongest(products.reshape(shape), squares.reshape(shape))
         return _z_of_signed_squares(signed, self.df[batch]).T, places.T

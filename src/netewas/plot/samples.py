@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
-from scipy import stats
 
 from netewas.arguments import check_integer
 from netewas.arrays import Bools, Floats, Indices
@@ -177,7 +177,7 @@ def _survival_curves(ax: Axes, values: Floats, trait: Survival, label: str) -> N
         if not (members := thirds == third).any():
             continue
         own, censored, colour = times[members], events[members] == 0, style.CLASS_COLOURS[third - 1]
-        survival = stats.ecdf(stats.CensoredData.right_censored(own, censored)).sf
+        survival = scipy.stats.ecdf(scipy.stats.CensoredData.right_censored(own, censored)).sf
         steps = np.append(0, np.unique(own))
         (curves[f"{name} ({np.sum(~censored)} of {len(own)})"],) = ax.step(
             steps, survival.evaluate(steps), dashes, where="post", color=colour, linewidth=1.4

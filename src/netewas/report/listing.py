@@ -10,7 +10,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from netewas.report.sections import Columns, Sections
 from netewas.report.wording import rounded
 
-ROWS_ON_PAGE = 15
+ROWS_ON_PAGE, ROWS_TO_MEASURE = 15, 100
 COMPACT: dict[str, Any] = {"separators": (",", ":")}
 # The most rows and the most bytes of a table.
 MAIN_TABLE, OTHER_TABLE = (50_000, 2_400_000), (3000, 300_000)
@@ -51,7 +51,12 @@ def listings(sections: Sections, figure_bytes: int) -> list[Listing]:
 
 def _listing(sections: Sections, name: str, most_rows: int, most_bytes: int) -> Listing:
     result, (title, known) = sections.result, sections.tables()[name]
-    head = result.leading(name, most_rows)
+    # Formatting is slow, so a few rows tell how many can fit.
+    some = formatted(
+        sections.shown(name, result.leading(name, ROWS_TO_MEASURE)).dropna(axis=1, how="all")
+    )
+    row_bytes = len(htmlsafe_json_dumps(some.to_numpy().tolist(), **COMPACT)) / len(some)
+    head = result.leading(name, min(most_rows, max(int(most_bytes / row_bytes), ROWS_ON_PAGE)))
     shown = sections.shown(name, head).dropna(axis=1, how="all")
     shown = shown[[c for c in known if c in shown] + [c for c in shown if c not in known]]
     rows = formatted(shown).to_numpy().tolist()
@@ -79,7 +84,7 @@ def cell_text(values: pd.Series) -> pd.Series:
     if pd.api.types.is_bool_dtype(values):
         text = values.map({True: "yes", False: "no"})
     elif pd.api.types.is_float_dtype(values):
-        text = values.map(rounded)
+        text = pd.Series(list(map(rounded, values.astype(float).tolist())), values.index)
     else:
         text = values.astype(str)
     return text.astype(object).where(values.notna(), "")

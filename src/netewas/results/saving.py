@@ -3,11 +3,13 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from jinja2 import UndefinedError
 
 from netewas.audit import Audit, file_sha256
@@ -46,19 +48,28 @@ def save(result: Any, directory: Folder, force: bool, report: bool) -> Path:
     replaced = [*sorted({*files, *_earlier_files(folder)}), RECORD]
     _spare_inputs(result.audit, folder, replaced)
     with writing(folder, replaced, force) as new:
-        tables = {}
-        for name, table in result.tables.items():
-            path = new / f"{name}.tsv"
-            tables[name] = {"columns": write_tsv(table, path), "sha256": file_sha256(path)}
-        for name, write in extra.items():
-            write(new / name)
-        if report:
-            (new / REPORT).write_text(result.to_html(), encoding="utf-8", errors="replace")
+        # Drawing holds the interpreter's lock, and most of the writing does not.
+        with ThreadPoolExecutor(1) as pool:
+            writing_tables = pool.submit(_write_tables, result.tables, new)
+            for name, write in extra.items():
+                write(new / name)
+            if report:
+                (new / REPORT).write_text(result.to_html(), encoding="utf-8", errors="replace")
+            tables = writing_tables.result()
         head = {"kind": result.kind, "analysis": result.analysis, "format_version": FORMAT_VERSION}
         record = head | result.run | {"files": files, "tables": tables}
         record["n_keys"] = count_keys(record)
         (new / RECORD).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
     return folder
+
+
+def _write_tables(tables: dict[str, pd.DataFrame], folder: Path) -> dict[str, Any]:
+    """Returns what the record keeps of each."""
+    paths = {name: folder / f"{name}.tsv" for name in tables}
+    return {
+        name: {"columns": write_tsv(tables[name], path), "sha256": file_sha256(path)}
+        for name, path in paths.items()
+    }
 
 
 def count_keys(value: Any) -> int:

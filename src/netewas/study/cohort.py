@@ -61,11 +61,13 @@ class Cohort(KeptSamples):
             return own if sample_map is None else matching.mapped_keys(own, sample_map, assay)
 
         require_within(len(table), "samples", "The sample table")
-        as_read = matching.sample_keys(table, sample_id)
-        known = orient(matrices["methylation"], as_read, QuietAudit()).sample_ids
-        known = known if sample_map is None else labels(sample_map.to_numpy().ravel())
-        table = one_row_each(table, known.to_pylist(), sample_id, audit)
         own = matching.sample_keys(table, sample_id)
+        known = orient(matrices["methylation"], own, QuietAudit()).sample_ids
+        known = known if sample_map is None else labels(sample_map.to_numpy().ravel())
+        wanted = set(known.to_pylist())
+        if not any(len(set(ids)) == len(ids) and wanted <= set(ids) for ids in own.values()):
+            table = one_row_each(table, known.to_pylist(), sample_id, audit)
+            own = matching.sample_keys(table, sample_id)
         self.matrices = {
             assay: orient(matrix, keys_for(assay), audit) for assay, matrix in matrices.items()
         }

@@ -121,15 +121,15 @@ def _match(key: str, ids: list[str], names: list[str], rule: str) -> Match:
 
 def best_matches(keys: Keys, names: list[str]) -> list[Match]:
     """Each key's match under the strictest rule that finds the most, if no key finds more."""
-    found = []
-    for key, ids in keys.items():
+    if "0" in keys.get(ROW_NUMBERS, []) and "0" not in names:
         # Rows counted from 0 would match samples counted from 1, each to its neighbour.
-        if key == ROW_NUMBERS and "0" in ids and "0" not in names:
-            ids = [""] * len(ids)
-        best = _match(key, ids, names, "")
-        if best.size < min(len(ids), len(names)):
-            best = max((_match(key, ids, names, rule) for rule in _RULES), key=lambda m: m.size)
-        found.append(best)
+        keys = keys | {ROW_NUMBERS: [""] * len(keys[ROW_NUMBERS])}
+    found = [_match(key, ids, names, "") for key, ids in keys.items()]
+    if all(match.size < min(len(match.columns), len(names)) for match in found):
+        found = [
+            max((_match(key, ids, names, rule) for rule in _RULES), key=lambda match: match.size)
+            for key, ids in keys.items()
+        ]
     most = max(match.size for match in found)
     return [match for match in found if match.size == most]
 

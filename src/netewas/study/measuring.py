@@ -12,6 +12,7 @@ from netewas.io.cells import as_index
 from netewas.io.labelled import select_in_place
 from netewas.model.measurements import Measurements
 from netewas.runtime.blocks import row_blocks
+from netewas.runtime.parallel import map_in_threads
 from netewas.study import scales
 from netewas.study.array_versions import find_versions
 from netewas.study.assay import Assay
@@ -78,8 +79,9 @@ def measure(
 
 
 def _mean(cells: np.ndarray, axis: int = 1) -> np.ndarray:
+    seen = cells == cells
     with np.errstate(invalid="ignore"):
-        return np.nansum(cells, axis, np.float64) / np.count_nonzero(cells == cells, axis)
+        return cells.sum(axis, np.float64, where=seen) / np.count_nonzero(seen, axis)
 
 
 def average_replicates(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -99,32 +101,36 @@ def _build_assay(values: np.ndarray, ids: pa.Array, scale: str, audit: Audit) ->
     """Transform ``values`` in place, and keep the rows that vary. Also count the empty rows."""
     n_rows, n_samples = values.shape
     kept, missing = np.zeros(n_rows, bool), np.zeros((n_rows, (n_samples + 7) // 8), np.uint8)
-    n_kept = n_empty = n_clipped = 0
-    for block in row_blocks(n_rows, n_samples):
-        raw = np.asarray(values[block])
+
+    def transform(block: slice) -> tuple[int, int]:
+        raw, n_clipped = np.asarray(values[block]), 0
+        if full := scales.FULL_METHYLATION.get(scale):
+            margin = full * scales.BETA_MARGIN
+            n_clipped = int(np.count_nonzero((raw < margin) | (raw > full - margin)))
         cells = scales.to_model_scale(raw, scale)
         low, high = cells.min(axis=1), cells.max(axis=1)
         incomplete = np.flatnonzero(np.isnan(low))
         rows = cells[incomplete]
         gaps = np.isnan(rows)
         low[incomplete], high[incomplete] = np.fmin.reduce(rows, 1), np.fmax.reduce(rows, 1)
-        n_empty += int(np.isnan(low).sum())
-        keep = kept[block] = low < high
-        cells[incomplete] = np.where(gaps, _mean(rows)[:, None], rows)
+        kept[block] = low < high
+        np.copyto(rows, _mean(rows)[:, None], where=gaps)
+        cells[incomplete] = rows
         missing[block][incomplete] = np.packbits(gaps, axis=1)
-        if full := scales.FULL_METHYLATION.get(scale):
-            margin = full * scales.BETA_MARGIN
-            n_clipped += int(np.count_nonzero((raw < margin) | (raw > full - margin)))
-        end = n_kept + int(keep.sum())
-        values[n_kept:end] = cells if keep.all() else cells[keep]
-        n_kept = end
+        values[block] = cells
+        return int(np.isnan(low).sum()), n_clipped
+
+    counts = map_in_threads(transform, row_blocks(n_rows, n_samples), None)
+    n_empty, n_clipped = map(int, np.sum([(0, 0), *counts], axis=0))
+    if not kept.all():
+        values = select_in_place(values, np.flatnonzero(kept), np.arange(n_samples))
     if n_clipped:
         audit.note(
             f"{n_clipped:,} beta values were clipped to the range {scales.BETA_MARGIN} to "
             f"{1 - scales.BETA_MARGIN}."
         )
     missing = missing[kept]
-    stored = Measurements(values[:n_kept], missing if missing.any() else None)
+    stored = Measurements(values, missing if missing.any() else None)
     if full := scales.OF_READS.get(scale):  # a proportion's variance follows its mean
         means = stored.values.mean(axis=1, dtype=np.float64) / full
         stored = replace(stored, variance_covariate=np.log(means * (1 - means) + 1e-6))

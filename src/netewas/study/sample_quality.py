@@ -1,11 +1,11 @@
 """Arrays that have failed, and arrays that are of one person."""
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from netewas.arrays import Doubles, Floats, Indices, Singles
-from netewas.model.algebra import orthonormal_basis, principal_axes
+from netewas.model.algebra import orthonormal_basis, principal_axes, robust_spread
 from netewas.model.measurements import Readable, has_depth, typical_rows
 from netewas.model.trait import Trait
 from netewas.runtime.blocks import row_blocks, spaced_rows
@@ -51,7 +51,7 @@ def relative_distances(matrix: Readable, trait: Trait) -> Doubles:
     for members in trait.strata == np.unique(trait.strata)[:, None]:
         cells[:, members] -= np.median(cells[:, members], axis=1, keepdims=True)
         own = _size(cells[:, members])
-        middle, spread = np.median(own), stats.median_abs_deviation(own, scale="normal")
+        middle, spread = np.median(own), robust_spread(own)
         typical[members], limits[members] = middle, max(middle + 4 * spread, 1.5 * middle)
     distances = _size(cells)
     outliers = np.flatnonzero((distances > limits) & (typical > 0))
@@ -148,7 +148,7 @@ def _closest(profiles: Singles) -> tuple[Indices, Floats, float]:
         rows = np.arange(start, min(start + SAMPLES_IN_BLOCK, n))
         block = whitened[rows] @ whitened.T
         if not start:
-            spread = stats.median_abs_deviation(block[:64], axis=None, scale="normal")
+            spread = robust_spread(block[:64])
         block[np.arange(len(rows)), rows] = -np.inf
         neighbours[rows] = _largest(block, number)
         correlations[rows] = np.take_along_axis(block, neighbours[rows], 1)
