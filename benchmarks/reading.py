@@ -52,6 +52,7 @@ def with_pyarrow(path: Path, n_cpgs: int, n_samples: int) -> None:
     types = dict.fromkeys(sample_table(n_samples).index, pa.float32())
     table = csv.read_csv(
         path,
+        read_options=csv.ReadOptions(block_size=4 << 20),  # faster than its default
         parse_options=csv.ParseOptions(delimiter="\t"),
         convert_options=csv.ConvertOptions(column_types=types),
     )

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import networkx as nx
 import numpy as np
 import pytest
+from array_study import string_like
 
 import netewas as ne
 from netewas.study.network import Network
@@ -43,10 +43,7 @@ def shrink(pytestconfig: pytest.Config) -> int:
 def network(pytestconfig: pytest.Config, shrink: int) -> Network:
     """The given network, or one with STRING's numbers of genes and edges."""
     source = pytestconfig.getoption("network")
-    source = source or nx.relabel_nodes(
-        nx.powerlaw_cluster_graph(14_115 // shrink, 11, 0.5, seed=0), "G{}".format
-    )
-    return ne.read_network(source)
+    return ne.read_network(source) if source else string_like(shrink)
 
 
 @pytest.fixture

@@ -1,17 +1,18 @@
-"""`rank_genes` against limma and sva, for each kind of trait, and on many samples."""
+"""Analyses in memory: against limma and sva, with gaps, for each trait, and on many samples."""
 
 import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from array_study import draw_array
 from real.limma import run_limma
 
 import netewas as ne
-from netewas import simulate
 
 KINDS = {
     "a number": ({"trait": "number"}, "mean"),
@@ -40,72 +41,78 @@ assert set(ne.rank_genes(study, network).genes["gene"][:10]) == set(genes[:10])
 
 @pytest.fixture(scope="module")
 def array(network):
-    """About 100,000 beta values × 200 samples with five hidden factors, 400 bases apart."""
-    drawn, rng = simulate.network(network, mean_cpgs=7.1), np.random.default_rng(0)
-    (p, n), status = drawn.methylation.shape, drawn.samples["status"]
-    shared = rng.normal(0, 0.12, (p, 5)) @ rng.normal(size=(5, n)) + rng.uniform(-3, 3, (p, 1))
-    beta = 1 / (1 + 2 ** -(0.4 * drawn.methylation + shared.astype(np.float32)))
-    annotation = drawn.annotation.sort_values("gene").assign(chr="chr1")
-    genes = annotation.groupby("gene")
-    annotation["pos"] = 1 + 20_000 * genes.ngroup() + 400 * genes.cumcount()
-    samples = drawn.samples.assign(
-        number=status + rng.normal(0, 0.3, n),
-        group=(2 * status + rng.integers(2, size=n)).map("type {}".format),
-        time=rng.exponential(2 - status) + 0.01,
-    )
-
-    def study(*, positions=True, **trait):
-        columns = annotation if positions else annotation[["cpg", "gene"]]
-        return ne.Study(
-            beta, samples, annotation=columns, **trait or {"status": "status", "case": 1}
-        )
-
-    return study, drawn.true_genes
+    """About 100,000 CpGs × 200 samples."""
+    return draw_array(network, 7.1, 200)
 
 
-def best_times(network, runs, rounds=5):
-    """Each run's least time and its ranking. The runs take turns, so that they share any noise."""
-    times, rankings = dict.fromkeys(runs, np.inf), {}
+def best_times(runs, rounds=5):
+    """Each run's least time and its result. The runs take turns, so that they share any noise."""
+    times, results = dict.fromkeys(runs, np.inf), {}
     for _ in range(rounds):
-        for name, (study, options) in runs.items():
+        for name, run in runs.items():
             start = time.perf_counter()
-            rankings[name] = ne.rank_genes(study, network, n_jobs=1, **options)
+            results[name] = run()
             times[name] = min(times[name], time.perf_counter() - start)
-    return times, rankings
+    return times, results
 
 
 def test_against_limma(array, network, report):
     if not shutil.which("Rscript"):
         pytest.skip("R is not installed")
-    study, truth = array[0](), array[1]
+    study = array.study()
     problem = (study.methylation.values, study.status)
-    # Rounds share a process, as those of rank_genes do. Equal problems would be run only once.
+    # Rounds share a process, as ours do. Equal problems would be run only once.
     rounds = [(np.roll(problem[0], shift, axis=0), study.status) for shift in range(5)]
     limma = min(seconds for seconds, _ in run_limma(rounds, sva=False))
     # On all CpGs, sva takes minutes.
     sva = run_limma([(problem[0][::10], study.status)], sva=True)[0][0]
     report(f"{problem[0].shape} values: limma {limma:.2f} s; with sva on a tenth {sva:.1f} s")
-    times, rankings = best_times(network, {n: (study, {"n_subsamples": n}) for n in (100, 0)})
-    for n_subsamples, ranking in rankings.items():
-        seconds = times[n_subsamples]
-        assert ranking.genes["gene"].head(60).isin(truth).mean() > 0.4
-        assert ranking.record.findings.factors.adjusted
-        report(
-            f"rank_genes, {n_subsamples} subsamples: {seconds:.2f} s, {seconds / limma:.2f}× "
-            f"limma's time and {seconds / sva:.3f}× that with sva on a tenth"
-        )
+    times, results = best_times(
+        {
+            "ewas": partial(ne.ewas, study, n_jobs=1),
+            "rank_genes": partial(ne.rank_genes, study, network, n_jobs=1),
+        }
+    )
+    assert results["rank_genes"].genes["gene"].head(60).isin(array.true_genes).mean() > 0.4
+    for name, seconds in times.items():
+        assert results[name].record.findings.factors.adjusted and len(results[name].dmrs)
+        report(f"{name}: {seconds:.2f} s, {seconds / limma:.2f}× limma's time")
+
+
+def test_two_threads_for_ewas(array, report):
+    study = array.study()
+    times, results = best_times({n: partial(ne.ewas, study, n_jobs=n) for n in (1, 2)})
+    pd.testing.assert_frame_equal(results[1].sites, results[2].sites, check_exact=True)
+    report(f"ewas: two threads are {times[1] / times[2]:.2f}× as fast as one")
+
+
+def test_gaps_and_slides(array, report):
+    model, gaps = {"status": "status", "case": 1}, array.with_gaps(0.01)
+    studies = {
+        "no gaps": array.study(**model, covariates=["slide"]),
+        "gaps": gaps.study(**model, covariates=["slide"]),
+        "6 slides": gaps.study(**model, covariates=["few_slides"]),
+    }
+    runs = {name: partial(ne.ewas, study, n_jobs=1) for name, study in studies.items()}
+    times, results = best_times(runs, rounds=3)
+    effects = pd.DataFrame({name: results[name].sites.set_index("cpg")["effect"] for name in runs})
+    assert effects["gaps"].corr(effects["no gaps"]) > 0.98
+    report(
+        f"ewas with 1% gaps and 60 slides: {times['gaps'] / times['no gaps']:.2f}× the time "
+        f"without gaps, and {times['gaps'] / times['6 slides']:.2f}× that with 6 slides"
+    )
 
 
 def test_kinds_of_trait(array, network, report):
-    study, truth = array
-    runs = {"usual": (study(), {}), "no regions": (study(positions=False), {})}
-    runs |= {name: (study(**trait), {"test": test}) for name, (trait, test) in KINDS.items()}
-    times, rankings = best_times(network, runs)
-    assert len(rankings["usual"].dmrs)
-    report(f"regions add {times['usual'] / times['no regions'] - 1:.0%}")
+    runs = {
+        name: partial(ne.rank_genes, array.study(**trait), network, test=test, n_jobs=1)
+        for name, (trait, test) in ({"two classes": ({}, "mean")} | KINDS).items()
+    }
+    times, rankings = best_times(runs, rounds=3)
     for name, (_, test) in KINDS.items():
-        assert test != "mean" or rankings[name].genes["gene"].head(60).isin(truth).mean() > 0.1
-        report(f"{name}: {times[name] / times['usual']:.2f}× the time of two classes")
+        leading = rankings[name].genes["gene"].head(60)
+        assert test != "mean" or leading.isin(array.true_genes).mean() > 0.1
+        report(f"{name}: {times[name] / times['two classes']:.2f}× the time of two classes")
 
 
 def test_ten_times_the_samples(shrink, report):

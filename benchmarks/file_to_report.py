@@ -1,0 +1,141 @@
+"""Time from the file to the report, for each feature, through the command and the library.
+
+    python benchmarks/file_to_report.py --network STRING --pathways REACTOME
+    python benchmarks/file_to_report.py --quick
+
+Every run has a fresh process and all cores. The peer is R's fread, limma and fwrite, which does
+less: it has no hidden factors, regions, genes or report. A feature's own peer, such as lmerTest or
+DSS, is timed in that feature's benchmark.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+from array_study import CELL_TYPES, draw_array, string_like
+from peak_memory import run_and_watch
+
+import netewas as ne
+
+CLASSES = {"status": "status", "case": 1}
+#: The command, the options of the study, and those of the analysis.
+FEATURES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
+    "ewas": ("ewas", CLASSES, {}),
+    "genes": ("genes", CLASSES, {}),
+    "groups": ("ewas", {"status": "group"}, {}),
+    "survival": ("ewas", CLASSES | {"time": "time"}, {}),
+    "variability": ("ewas", CLASSES, {"test": "variability"}),
+    "robust": ("ewas", CLASSES, {"test": "robust"}),
+    "mixed": ("ewas", {"trait": "number", "pairs": "subject"}, {}),
+    "cell types": ("ewas", CLASSES | {"cell_fractions": CELL_TYPES}, {"by_cell_type": True}),
+}
+LIBRARY = """
+import json, sys, time
+marks = [time.perf_counter()]
+def done(stage):
+    marks.append(time.perf_counter())
+    print(f"{stage} {marks[-1] - marks[-2]:.1f} s; ", end="")
+files, command, model, options, out = json.loads(sys.argv[1])
+import netewas as ne
+study, analysis = ne.Study, {"ewas": ne.ewas, "genes": ne.rank_genes}[command]
+done("import")
+study = study(**files, **model)
+done("read")
+result = analysis(study, **options)
+done("analyse")
+result.save(out, force=True)
+done("tables and report")
+"""
+
+
+def flags(options: dict[str, Any]) -> list[str]:
+    def flag(name: str, value: Any) -> str:
+        value = ",".join(value) if isinstance(value, list) else value
+        return "--" + name.replace("_", "-") + ("" if value is True else f"={value}")
+
+    return [flag(*option) for option in options.items()]
+
+
+def timed(command: list[Any], repeats: int) -> tuple[float, str]:
+    """The least time, and what that run printed."""
+
+    def once() -> tuple[float, str]:
+        start = time.perf_counter()
+        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return time.perf_counter() - start, printed
+
+    return min(once() for _ in range(repeats))
+
+
+def time_in_r(folder: Path, repeats: int) -> float:
+    try:
+        seconds, stages = timed(["Rscript", Path(__file__).with_suffix(".R"), folder], repeats)
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        return float("nan")
+    print(f"R: {seconds:.1f} s ({stages.strip('; ')})")
+    return seconds
+
+
+def time_feature(name: str, folder: Path, sources: dict, peer: float, repeats: int) -> Any:
+    command, model, options = FEATURES[name]
+    files = {role: f"{folder}/{role}.tsv" for role in ("methylation", "samples", "annotation")}
+    options, out = options | (sources if command == "genes" else {}), f"{folder}/out"
+    netewas = [sys.executable, "-m", "netewas", command]
+    netewas += flags(files | model | options | {"out": out, "force": True})
+    runs = []
+    for _ in range(repeats):
+        start, peak = time.perf_counter(), run_and_watch(netewas)
+        runs.append((time.perf_counter() - start, peak))
+    seconds, peak = min(runs)
+    arguments = json.dumps([files, command, model, options, out])
+    library, stages = timed([sys.executable, "-c", LIBRARY, arguments], 1)
+    print(
+        f"{name}: command {seconds:.1f} s, {seconds / peer:.2f} of R's, peak {peak / 1e9:.2f} GB; "
+        f"library {library:.1f} s ({stages.strip('; ')})",
+        flush=True,
+    )
+    return ne.load(out)
+
+
+@click.command(help=__doc__.splitlines()[0])
+@click.option("--network", help="An edge list; by default a random one of STRING's size.")
+@click.option("--pathways", help="A GMT file.")
+@click.option("--feature", "features", multiple=True, type=click.Choice(list(FEATURES)))
+@click.option("--repeats", default=3, help="Runs of each command; the fastest is shown.")
+@click.option("--seed", default=0)
+@click.option("--quick", is_flag=True, help="One run of ewas and genes, on a small matrix.")
+def main(
+    network: str | None,
+    pathways: str | None,
+    features: tuple[str, ...],
+    repeats: int,
+    seed: int,
+    quick: bool,
+) -> None:
+    graph = ne.read_network(network) if network else string_like(10 if quick else 1)
+    features = features or (("ewas", "genes") if quick else tuple(FEATURES))
+    repeats = 1 if quick else repeats
+    for mean_cpgs, n_samples in [(7, 200)] if quick else [(2, 100), (26, 300)]:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, array = Path(scratch), draw_array(graph, mean_cpgs, n_samples, seed)
+            array.write(folder)
+            graph.edges.to_csv(folder / "network.tsv", sep="\t", index=False)
+            sources = {"network": network or f"{folder}/network.tsv"}
+            sources |= {"pathways": pathways} if pathways else {}
+            size = (folder / "methylation.tsv").stat().st_size
+            print(f"{len(array.beta):,} CpGs × {n_samples} samples, {size / 1e6:,.0f} MB")
+            peer = time_in_r(folder, repeats)
+            for name in features:
+                result = time_feature(name, folder, sources, peer, repeats)
+                assert result.sites["cpg"].nunique() == len(array.beta)
+                if name == "genes":
+                    assert result.genes["gene"].head(60).isin(array.true_genes).mean() > 0.1
+
+
+if __name__ == "__main__":
+    main()
