@@ -1,40 +1,35 @@
-"""Keep each gene's strongest sites in a heap, as blocks of sites are offered."""
+"""Keep each gene's strongest sites in a rising list, as blocks of sites are offered."""
 
 import numpy as np
 
-from libc.math cimport fabsf, sqrt
-from libc.stdint cimport int16_t, int32_t, uint32_t
+from libc.math cimport INFINITY, fabsf, sqrtf
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 from leaf_loops cimport dot
 from solver_loops cimport lowest_bit
 
 cdef extern from "screening_loops.h" nogil:
     enum: PANEL_GENES, TILE_SITES
-    ctypedef void (*TileFilter)(
-        const int16_t*, const int16_t*, Py_ssize_t, const int32_t*, uint32_t*
-    ) noexcept nogil
-    TileFilter tile_filter()
+    ctypedef struct Rounding:
+        float step, error
+        int32_t total
+    ctypedef struct Filter:
+        void (*run)(
+            const uint8_t*, const float*, const float*, const int8_t*, const Rounding*, Py_ssize_t,
+            uint32_t*,
+        ) noexcept nogil
+        int largest
+    Filter tile_filter()
+    Rounding round_row(const float*, Py_ssize_t, int, int8_t*)
+    void insert_site(float*, int*, Py_ssize_t, float, int)
 
-#: Whether `keep_strongest_rows` runs on this processor.
-HAS_FILTER = tile_filter() != NULL
-PANEL, TILE = PANEL_GENES, TILE_SITES
+#: Whether `RoundedGenes` runs on this processor.
+HAS_FILTER = tile_filter().run != NULL
+TILE = TILE_SITES
 
 cdef enum:
     RUN = 32
-    UNIT = 32_000  # the integer that stands for 1
-
-
-cdef inline void replace_smallest(
-    float* sizes, int* sites, Py_ssize_t depth, float size, int site
-) noexcept nogil:
-    cdef Py_ssize_t place = 0, child = 1
-    while child < depth:
-        child += child + 1 < depth and sizes[child + 1] < sizes[child]
-        if sizes[child] >= size:
-            break
-        sizes[place], sites[place] = sizes[child], sites[child]
-        place, child = child, 2 * child + 1
-    sizes[place], sites[place] = size, site
+    CACHE_LINE = 64
 
 
 cdef inline void offer(
@@ -44,7 +39,7 @@ cdef inline void offer(
     cdef int n_larger
     cdef float smallest
     while start < n:
-        # Few products enter the heap, and a count without branches is vectorized.
+        # Few products enter the list, and a count without branches is vectorized.
         n_larger, smallest = start + RUN > n, sizes[0]
         if not n_larger:
             for j in range(RUN):
@@ -52,14 +47,14 @@ cdef inline void offer(
         if n_larger:
             for j in range(start, min(start + RUN, n)):
                 if fabsf(products[j]) > sizes[0]:
-                    replace_smallest(sizes, sites, depth, fabsf(products[j]), first_site + <int>j)
+                    insert_site(sizes, sites, depth, fabsf(products[j]), first_site + <int>j)
         start += RUN
 
 
 def keep_strongest(
     const float[:, ::1] products, int first_site, float[:, ::1] sizes, int[:, ::1] sites
 ):
-    """Offer a block of ``products``, genes × sites, to each gene's heap of the largest sizes."""
+    """Offer a block of ``products``, genes × sites, to each gene's list of the largest sizes."""
     cdef Py_ssize_t g
     with nogil:
         for g in range(products.shape[0]):
@@ -69,57 +64,95 @@ def keep_strongest(
             )
 
 
-def quantize(const float[:, ::1] rows, Py_ssize_t multiple):
-    """Rows of length at most 1 as integers, and rows of zeros up to a multiple of their number."""
-    cdef Py_ssize_t i, n = rows.shape[0] * rows.shape[1]
-    rounded = np.zeros(((len(rows) + multiple - 1) // multiple * multiple, rows.shape[1]), np.int16)
-    cdef int16_t[:, ::1] view = rounded
-    cdef int16_t* out = &view[0, 0]
-    cdef const float* values = &rows[0, 0]
-    with nogil:
-        for i in range(n):  # positive numbers are rounded down
-            out[i] = <int16_t>(<int>(values[i] * <float>UNIT + <float>32768.5) - 32768)
-    return rounded
+cdef class RoundedGenes:
+    """Padded rows of genes, with integers whose products rule out most sites.
 
-
-def keep_strongest_rows(
-    const float[:, ::1] genes,
-    const int16_t[:, :, :, ::1] panels,
-    const float[:, ::1] block,
-    const int16_t[:, ::1] rounded,
-    int first_site,
-    float[:, ::1] sizes,
-    int[:, ::1] sites,
-):
-    """`keep_strongest` of ``genes @ block.T``, without computing the products that cannot enter.
-
-    ``panels`` and ``rounded`` are the quantized genes and block, whose products rule those out.
+    If rounding moves a site x of length 1 by e, and a gene y by f, then by Cauchy-Schwarz it moves
+    their product by at most |e| (|y| + |f|) + |f|.
     """
-    cdef Py_ssize_t width = genes.shape[1], depth = sizes.shape[1], p, tile, k, s, g, first, n_own
-    cdef TileFilter find = tile_filter()
-    cdef int32_t limits[PANEL_GENES]
-    cdef uint32_t masks[TILE_SITES]
-    cdef uint32_t mask
-    cdef float size
-    # Rounding moves a row by at most `shift`, so by Cauchy-Schwarz a product by at most `margin`.
-    cdef double shift = 0.51 * sqrt(width) / <double>UNIT, margin = shift * (2 + shift) + 1e-5
-    cdef double scale = <double>UNIT * <double>UNIT
-    with nogil:
-        for p in range(panels.shape[0]):
-            first = p * PANEL_GENES
-            n_own = genes.shape[0] - first
-            for k in range(PANEL_GENES):
-                limits[k] = <int32_t>((sizes[first + k, 0] - margin if k < n_own else 1) * scale)
-            for tile in range(rounded.shape[0] // TILE_SITES):
-                find(&panels[p, 0, 0, 0], &rounded[tile * TILE_SITES, 0], width, limits, masks)
-                for s in range(tile * TILE_SITES, min((tile + 1) * TILE_SITES, block.shape[0])):
-                    mask = masks[s - tile * TILE_SITES]
-                    while mask:
-                        k = lowest_bit(mask)
-                        g, mask = first + k, mask & (mask - 1)
-                        size = fabsf(dot(&genes[g, 0], &block[s, 0], width))
-                        if size > sizes[g, 0]:
-                            replace_smallest(
-                                &sizes[g, 0], &sites[g, 0], depth, size, first_site + <int>s
-                            )
-                            limits[k] = <int32_t>((sizes[g, 0] - margin) * scale)
+
+    cdef const float[:, ::1] genes
+    cdef uint8_t[:, :, :, ::1] panels
+    cdef float[::1] steps, errors
+    cdef float longest  # the largest |y| + |f|
+
+    def __init__(self, const float[:, ::1] genes):
+        cdef Py_ssize_t width = genes.shape[1], n_panels = (len(genes) - 1) // PANEL_GENES + 1, g, i
+        cdef Py_ssize_t size = n_panels * PANEL_GENES * width
+        cdef uint8_t[::1] cells = np.zeros(size + CACHE_LINE, np.uint8)
+        cdef Py_ssize_t first = -<size_t>&cells[0] % CACHE_LINE
+        cdef int8_t[::1] row = np.empty(width, np.int8)
+        cdef int largest = tile_filter().largest
+        cdef uint8_t* place
+        cdef Rounding found
+        self.panels = cells.base[first : first + size].reshape(n_panels, -1, PANEL_GENES, 4)
+        self.steps, self.errors = np.zeros((2, n_panels * PANEL_GENES), np.float32)
+        self.genes, self.longest = genes, 0
+        with nogil:
+            for g in range(genes.shape[0]):
+                found = round_row(&genes[g, 0], width, largest, &row[0])
+                place = &self.panels[g // PANEL_GENES, 0, g % PANEL_GENES, 0]
+                for i in range(width):
+                    place[i // 4 * 4 * PANEL_GENES + i % 4] = row[i] + largest + 1
+                self.steps[g], self.errors[g] = found.step, found.error + 1e-5  # single precision
+                self.longest = max(
+                    self.longest, sqrtf(dot(&genes[g, 0], &genes[g, 0], width)) + found.error
+                )
+
+    def keep_strongest(
+        self,
+        const float[:, ::1] block,
+        int first_site,
+        float[::1] floors,
+        Py_ssize_t rank,
+        float[:, ::1] sizes,
+        int[:, ::1] sites,
+    ):
+        """`keep_strongest` of ``genes @ block.T``, for sites of length at most 1.
+
+        It passes over the products that are no larger than a gene's ``rank``-th largest so far, and
+        raises the gene's ``floors`` to the most that those can have been.
+        """
+        cdef Py_ssize_t n_sites = block.shape[0], n_tiles = (n_sites - 1) // TILE_SITES + 1
+        cdef Py_ssize_t width = block.shape[1], depth = sizes.shape[1], edge = depth - rank
+        cdef Py_ssize_t p, tile, k, s, g, first, n_own, m
+        cdef int8_t[:, ::1] rounded = np.zeros((n_tiles * TILE_SITES, width), np.int8)
+        cdef float[:, ::1] storage = np.zeros((n_tiles * TILE_SITES, 3), np.float32)
+        cdef Rounding* roundings = <Rounding*>&storage[0, 0]
+        cdef Filter find = tile_filter()
+        cdef float limits[PANEL_GENES]
+        cdef uint32_t masks[TILE_SITES]
+        cdef uint32_t mask, rows
+        cdef float size
+        with nogil:
+            for s in range(n_sites):
+                roundings[s] = round_row(&block[s, 0], width, 127, &rounded[s, 0])
+                roundings[s].error *= self.longest
+            for s in range(n_sites, n_tiles * TILE_SITES):
+                roundings[s].error = -INFINITY
+            for p in range(self.panels.shape[0]):
+                first = p * PANEL_GENES
+                n_own = min(self.genes.shape[0] - first, <Py_ssize_t>PANEL_GENES)
+                for k in range(PANEL_GENES):
+                    g = first + k
+                    limits[k] = sizes[g, edge] - self.errors[g] if k < n_own else INFINITY
+                for tile in range(n_tiles):
+                    find.run(
+                        &self.panels[p, 0, 0, 0], &self.steps[first], limits,
+                        &rounded[tile * TILE_SITES, 0], roundings + tile * TILE_SITES, width, masks,
+                    )
+                    rows = 0
+                    for m in range(TILE_SITES):
+                        rows |= <uint32_t>(masks[m] != 0) << m
+                    while rows:
+                        m = lowest_bit(rows)
+                        k = lowest_bit(masks[m])
+                        masks[m] &= masks[m] - 1
+                        rows &= rows - (masks[m] == 0)
+                        g, s = first + k, tile * TILE_SITES + m
+                        size = fabsf(dot(&self.genes[g, 0], &block[s, 0], width))
+                        if size > sizes[g, edge]:
+                            insert_site(&sizes[g, 0], &sites[g, 0], depth, size, first_site + <int>s)
+                            limits[k] = sizes[g, edge] - self.errors[g]
+                for g in range(first, first + n_own):
+                    floors[g] = max(floors[g], sizes[g, edge])

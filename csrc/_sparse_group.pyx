@@ -62,12 +62,19 @@ def check(
     cdef floating[::1] coef = np.empty(gradient.shape[0] + 1, dtype)
     cdef Py_ssize_t[::1] counts = np.zeros(n_sites, np.intp)
     cdef double[::1] squares = np.zeros(n_sites)
-    cdef Py_ssize_t first_seen, first_found
+    cdef Py_ssize_t first_seen, first_found, large = 0
     cdef double violation = 0, square
     with nogil:
         for j in range(n_sites):
             size, first_seen, first_found, square = starts[j + 1] - starts[j], n_seen, n_found, 0
-            if size == 0:
+            # Most sites have no entry that is nonzero or passes the threshold.
+            while large < gradient.shape[0] and (
+                large < starts[j] - starts[0] or fabs(gradient[large]) <= <floating>alpha
+            ):
+                large += 1
+            if large >= starts[j + 1] - starts[0] and not (
+                n_seen < nonzero.shape[0] and nonzero[n_seen] < starts[j + 1]
+            ):
                 continue
             memcpy(new, &gradient[starts[j] - starts[0]], size * sizeof(floating))
             while n_seen < nonzero.shape[0] and nonzero[n_seen] < starts[j + 1]:
@@ -113,13 +120,19 @@ def assign_slots(const Py_ssize_t[::1] genes, Py_ssize_t n_genes):
 
 
 def fill_grams(
-    const floating[:, ::1] sites, const Py_ssize_t[:, ::1] members, floating[:, :, ::1] out
+    const floating[:, ::1] sites,
+    const Py_ssize_t[:, ::1] members,
+    const Py_ssize_t[::1] counts,
+    floating[:, :, ::1] out,
 ):
-    """``out[g] = sites[members[g]] @ sites[members[g]].T``, in zero-padded rows."""
-    cdef Py_ssize_t g
+    """``out[g]`` = the products among the first ``counts[g]`` of ``sites[members[g]]``, padded."""
+    cdef Py_ssize_t g, k, i
     with nogil:
         for g in range(members.shape[0]):
-            gram(&sites[0, 0], &members[g, 0], members.shape[1], sites.shape[1], &out[g, 0, 0])
+            for k in range(counts[g]):
+                for i in range(0, min(sites.shape[1], 256), 16):
+                    prefetch(&sites[members[g, k], i])
+            gram(&sites[0, 0], &members[g, 0], counts[g], sites.shape[1], &out[g, 0, 0], out.shape[2])
 
 
 cdef inline void solve_row(

@@ -76,9 +76,8 @@
         LIST_WHERE((fabs##f(now[j] - old[j]) > smallest) | ((now[j] == 0) != (old[j] == 0)));    \
     }                                                                                            \
     DISPATCHED void gram_##suffix(const real *rows, const ptrdiff_t *members, int n,             \
-                                  ptrdiff_t width, real *out) {                                  \
+                                  ptrdiff_t width, real *out, ptrdiff_t stride) {                \
         typedef pack_##suffix pack;                                                              \
-        ptrdiff_t stride = PADDED(n);                                                            \
         memset(out, 0, n * stride * sizeof(real));                                               \
         for (int a = 0; a < n; a += 4)                                                           \
             for (int b = 0; b < a + 4 && b < n; b += 3) { /* 12 sums fit in AVX2's registers */  \

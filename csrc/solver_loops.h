@@ -36,7 +36,7 @@ typedef struct {
  * list_stale     lists the live entries with travelled[genes] > valid_until
  * list_moved     lists the entries that differ by more than `smallest`, or in being zero
  * list_possible  lists the features that are nonzero, or whose slope may reach cutoff * weights
- * gram           out = rows[members] @ rows[members].T, as n padded rows
+ * gram           out = rows[members] @ rows[members].T, as n rows padded to `stride`
  * gather         tile[k, i] = source[k * row_step + samples[i] * column_step], for n_rows rows
  */
 #define DECLARE_SOLVER_LOOPS(real, suffix)                                                       \
@@ -47,7 +47,7 @@ typedef struct {
                            int n, real *out);                                                    \
     int list_moved_##suffix(const real *old, const real *now, real smallest, int n, int *places); \
     void gram_##suffix(const real *rows, const ptrdiff_t *members, int n, ptrdiff_t width,       \
-                       real *out);                                                               \
+                       real *out, ptrdiff_t stride);                                             \
     int list_possible_##suffix(const real *gradient, const Slopes *slopes, int n, int *places);  \
     void gather_##suffix(const real *source, ptrdiff_t row_step, ptrdiff_t column_step,          \
                          const ptrdiff_t *samples, ptrdiff_t n, int n_rows, double *tile);

@@ -21,8 +21,8 @@ cdef extern from "solver_loops.h" nogil:
     void load_row_f64(const double*, double, const double*, double, int, double*)
     int list_moved_f32(const float*, const float*, float, int, int*)
     int list_moved_f64(const double*, const double*, double, int, int*)
-    void gram_f32(const float*, const Py_ssize_t*, int, Py_ssize_t, float*)
-    void gram_f64(const double*, const Py_ssize_t*, int, Py_ssize_t, double*)
+    void gram_f32(const float*, const Py_ssize_t*, int, Py_ssize_t, float*, Py_ssize_t)
+    void gram_f64(const double*, const Py_ssize_t*, int, Py_ssize_t, double*, Py_ssize_t)
     int list_possible_f32(const float*, const Slopes*, int, int*)
     int list_possible_f64(const double*, const Slopes*, int, int*)
     void gather_f32(const float*, Py_ssize_t, Py_ssize_t, const Py_ssize_t*, Py_ssize_t, int, double*)
@@ -70,12 +70,13 @@ cdef inline int list_moved(
 
 
 cdef inline void gram(
-    const floating* rows, const Py_ssize_t* members, Py_ssize_t n, Py_ssize_t width, floating* out
+    const floating* rows, const Py_ssize_t* members, Py_ssize_t n, Py_ssize_t width, floating* out,
+    Py_ssize_t stride,
 ) noexcept nogil:
     if floating is float:
-        gram_f32(rows, members, <int>n, width, out)
+        gram_f32(rows, members, <int>n, width, out, stride)
     else:
-        gram_f64(rows, members, <int>n, width, out)
+        gram_f64(rows, members, <int>n, width, out, stride)
 
 
 cdef inline int list_possible(

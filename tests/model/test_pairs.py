@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from netewas.model.design import Design
 from netewas.model.edge_regression import Rows, regress_edges
-from netewas.model.forward_selection import forward_selection
+from netewas.model.forward_selection import Predictors, forward_selection
 from netewas.model.measurements import Measurements
 from netewas.model.trait import TwoClasses
+from netewas.runtime.blocks import padded
 
 N = 120
 
@@ -34,22 +35,43 @@ def one_row(values, gaps=None):
     )
 
 
+def select(X, Y, entry_p, n_given=0):
+    """Each row of Y on all rows of X. ``n_given`` may differ between them."""
+    responses, rows = np.indices((len(Y), len(X))).reshape(2, -1)
+    pairs = Predictors(rows, responses, rows < np.broadcast_to(n_given, len(Y))[responses])
+    x, y = (padded(unit(np.array(values)), np.float64) for values in (X, Y))
+    return forward_selection(x, y, pairs, np.full(len(Y), N - 1), np.full(len(Y), entry_p))
+
+
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(st.integers(0, 1000), st.integers(0, 2))
+@given(st.integers(0, 1000), st.lists(st.integers(0, 2), min_size=3, max_size=3))
 def test_conditional_tests_equal_least_squares(seed, n_given):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(8, N)) + rng.normal(size=N)
-    y = X[0] + 2 * X[3] - X[6] + rng.normal(size=N)
-    found = forward_selection(unit(X), unit(y), N - 1, 1e-3, n_given)
-    model = [*range(n_given), *(row + n_given for row in found.chosen)]
-    assert {0, 3, 6} <= set(model)
-    for row in range(n_given, len(X)):
-        fit = ols(y, X[row], *X[[other for other in model if other != row]])
-        t = abs(fit.tvalues[1])
-        if row in model:
-            t = min(t, abs(ols(y, X[row], *X[model[: model.index(row)]]).tvalues[1]))
-        assert found.t[row - n_given] == pytest.approx(t, rel=1e-6)
-        assert found.df[row - n_given] == fit.df_resid
+    Y = np.array([X[0] + 2 * X[3] - X[6], 0 * X[0], X[5]]) + rng.normal(size=(3, N))
+    found = select(X, Y, 1e-3, n_given)
+    for place, (y, true) in enumerate(zip(Y, [{0, 3, 6}, set(), {5}], strict=True)):
+        model, at_entry = list(range(n_given[place])), {}
+        while True:
+            fits = {row: ols(y, X[row], *X[model]) for row in range(8) if row not in model}
+            best = min(fits, key=lambda row: fits[row].pvalues[1])
+            if fits[best].pvalues[1] >= 1e-3:
+                break
+            model.append(best)
+            at_entry[best] = abs(fits[best].tvalues[1])
+        assert true <= set(model)
+        for row in range(n_given[place], len(X)):
+            fit, pair = ols(y, X[row], *X[[k for k in model if k != row]]), 8 * place + row
+            t = min(abs(fit.tvalues[1]), at_entry.get(row, np.inf))
+            assert found.t[pair] == pytest.approx(t, rel=1e-6)
+            assert found.df[pair] == fit.df_resid
+            assert found.chosen[pair] == (row in model)
+
+
+def members_of(found):
+    """Each chosen pair with its equivalents."""
+    chosen, others = found.equivalents.T
+    return {pair: {pair, *others[chosen == pair]} for pair in np.flatnonzero(found.chosen)}
 
 
 def test_equivalent_predictors_hold_the_true_one_and_no_distant_one():
@@ -57,21 +79,19 @@ def test_equivalent_predictors_hold_the_true_one_and_no_distant_one():
     for _ in range(200):
         X = rng.normal(size=(10, N))
         X[:4] = 0.2 * X[:4] + rng.normal(size=N)
-        found = forward_selection(unit(X), unit(0.7 * X[0] + rng.normal(size=N)), N - 1, 1e-4)
-        members = {found.chosen[0], *found.equivalents[0]}
+        found = select(X, [0.7 * X[0] + rng.normal(size=N)], 1e-4)
+        first = np.abs(found.correlation).argmax()
+        members = members_of(found)[first]
         assert members <= {0, 1, 2, 3}
-        n_wrong, n_held = n_wrong + (found.chosen[0] != 0), n_held + (0 in members)
+        n_wrong, n_held = n_wrong + (first != 0), n_held + (0 in members)
     assert n_wrong > 40 and n_held >= 194
 
 
 def test_a_copy_is_equivalent_and_not_chosen():
     X = np.random.default_rng(0).normal(size=(3, N))
     X[2] = X[0]
-    found = forward_selection(unit(X), unit(X[0] + X[1]), N - 1, 1e-3)
-    members = [
-        sorted([row, *rest]) for row, rest in zip(found.chosen, found.equivalents, strict=True)
-    ]
-    assert sorted(members) == [[0, 2], [1]]
+    members = members_of(select(X, [X[0] + X[1]], 1e-3))
+    assert sorted(map(sorted, members.values())) == [[0, 2], [1]]
 
 
 @pytest.mark.parametrize("missing", [False, True])

@@ -1,4 +1,4 @@
-"""Screening by the 16-bit filter, where the processor has one, and by matrix products."""
+"""Screening by the 8-bit filter, where the processor has one, and by matrix products."""
 
 import numpy as np
 import pytest
@@ -40,3 +40,10 @@ def test_sites_that_differ_by_less_than_the_rounding_are_told_apart():
 def test_a_feature_with_one_outlier_does_not_overflow():
     X = np.eye(2000, 30) + 1e-4 * np.random.default_rng(0).normal(size=(2000, 30))
     assert_strongest(X, -X[:, ::-1], 1)
+
+
+def test_the_strongest_sites_may_all_come_first():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(60, 3000)), rng.normal(size=(60, 5))
+    X[:, :200] += Y[:, [1]] * np.linspace(2, 1, 200)
+    assert_strongest(X, Y, 50)

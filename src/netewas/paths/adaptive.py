@@ -7,16 +7,15 @@ import numpy as np
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.paths.gene_edges import GeneModel, evidence_with_prior, target_size
 from netewas.paths.search import GeneScores, Search
-from netewas.paths.significance import CIS_SHARES, ELIGIBLE_Q, PathFamily
+from netewas.paths.significance import ELIGIBLE_Q
 from netewas.paths.site_edges import SiteModel
 from netewas.paths.steps import PathInputs, Paths, complete_search
 
 
 def search_paths(inputs: PathInputs) -> Paths:
-    options, assays, edges = inputs.options, inputs.assays, inputs.cis_tests
+    options, assays, cis = inputs.options, inputs.assays, inputs.cis_paths
     evidence = evidence_with_prior(inputs.genes, inputs.graph, options.seed)
     assert evidence.prior is not None
-    cis = PathFamily.from_edges(edges, assays, CIS_SHARES)
     x, y, design = (
         assays.methylation.values,
         assays.expression.values,
@@ -28,10 +27,10 @@ def search_paths(inputs: PathInputs) -> Paths:
         inputs.halves,
         options,
         inputs.tester.scores,
-        {gene: part.candidates for gene, part in edges.by_gene.items()},
+        cis.edges.candidates,
         cis.called_genes(evidence, max(options.fdr, ELIGIBLE_Q)),
     )
-    found = complete_search(inputs, evidence, cis, search)
+    found = complete_search(inputs, evidence, search)
     paths = found.candidates
     return replace(found, candidates=paths.take(~assays.made_by_trait(paths.sites, paths.genes)))
 
@@ -42,8 +41,8 @@ class AdaptiveSearch(Search):
 
     #: Every gene's `normal_scores`.
     scores: Floats
-    #: For each gene that has any, the cis CpGs that enter its fits.
-    cis_candidates: dict[int, Indices]
+    #: Rows of a gene and a cis CpG that enters its fits.
+    cis_candidates: Indices
     #: The genes of promising cis paths. They are modelled even if they do not lead.
     cis_genes: Indices
 
@@ -53,13 +52,15 @@ class AdaptiveSearch(Search):
     def model_of_sites(self, genes: GeneScores) -> tuple[SiteModel, Indices]:
         modelled = np.append(genes.leading, np.setdiff1d(self.cis_genes, genes.leading))
         n_leading, per_gene = len(genes.leading), self.options.sites_per_gene
-        cis = [self.cis_candidates.get(gene, modelled[:0]) for gene in modelled.tolist()]
-        sizes = np.array([len(sites) for sites in cis])
+        places = np.full(len(self.scores), -1)
+        places[modelled] = np.arange(len(modelled))
+        own, sites = self.cis_candidates[places[self.cis_candidates[:, 0]] >= 0].T
+        sizes = np.bincount(places[own], minlength=len(modelled))
         model = replace(
             self.site_model,
             genes=self.scores[modelled],
             n_screened=n_leading,
-            cis_edges=np.concatenate(cis) * len(modelled) + np.repeat(np.arange(len(cis)), sizes),
+            cis_edges=sites * len(modelled) + places[own],
             size=per_gene * n_leading + int(np.minimum(sizes[n_leading:], per_gene).sum()),
         )
         return model, modelled

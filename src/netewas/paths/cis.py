@@ -62,11 +62,17 @@ class CisEdges:
         return np.diff(self.edges.indptr).astype(np.intp)
 
     @property
+    def trans_sizes(self) -> Indices:
+        return len(self.places) - self.sizes
+
+    @property
     def has_positions(self) -> bool:
         return bool((self.places >= 0).any())
 
-    def sites_of(self, gene: int) -> Indices:
-        return self.edges.indices[self.edges.indptr[gene] : self.edges.indptr[gene + 1]]
+    def pairs_of(self, genes: Indices) -> tuple[Indices, Indices]:
+        """The cis edges of these genes, as places among them and sites."""
+        places = np.repeat(np.arange(len(genes)), self.sizes[genes])
+        return places, self.edges[genes].indices.astype(np.intp)
 
     def along_genome(self) -> Indices:
         """The genes that have cis CpGs, in an order in which neighbours share most of those."""

@@ -101,7 +101,7 @@ def _negative_log_likelihood(log_odds: Doubles, outcome: Outcome) -> Doubles:
 
 def _squares(model: SiteModel, split: Split) -> _Errors:
     train = split[0]
-    fit, sites, _ = model.start(model.design.subset(train))
+    fit, sites = model.start(model.design.subset(train))
     held_sites = _held_out(model.methylation, sites, model.design, split)
     held_genes = _held_out(model.genes, np.arange(len(model.genes)), model.design, split)
     errors, converged = np.full((len(ROW_SHARES), len(THRESHOLDS)), np.inf), []

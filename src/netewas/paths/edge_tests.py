@@ -1,15 +1,15 @@
 """The tests of CpG → gene on all samples: first each gene's cis CpGs, then the rest given those."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
-from netewas.arrays import Bools, Doubles, Floats, Indices, Singles
+from netewas.arrays import Bools, Doubles, Indices, Singles
 from netewas.model.design import Design
-from netewas.model.forward_selection import forward_selection
+from netewas.model.forward_selection import Predictors, forward_selection
 from netewas.model.measurements import Measurements
 from netewas.model.p_values import t_log_p
 from netewas.paths.assays import JointAssays
@@ -19,7 +19,7 @@ from netewas.paths.options import Options
 from netewas.paths.screening import strongest_sites
 from netewas.runtime.blocks import BLOCK_CELLS, row_blocks, spaced_rows
 from netewas.runtime.interrupts import checkpoint
-from netewas.runtime.parallel import map_in_threads
+from netewas.runtime.parallel import count_threads, map_in_threads
 from netewas.study.assay import Assay
 
 #: The strongest trans CpGs of each gene are tested; the others have a p-value of 1.
@@ -30,6 +30,8 @@ N_CIS_CANDIDATES = 20
 CHANCE_ENTRIES = 0.2
 #: Neighbouring genes share one adjustment of their CpGs, up to about this many values.
 CELLS_IN_TASK = 4 * BLOCK_CELLS
+#: Every task that screens has to adjust all CpGs, which costs as much as this many genes.
+GENES_IN_TASK = 500
 #: This many CpGs give a gene's inflation to 3%.
 N_BACKGROUND_SITES = 2000
 #: Squared statistics are clipped here, so that a gene's true CpGs do not pass for inflation.
@@ -37,48 +39,30 @@ LARGEST_BACKGROUND = 9.0
 _MEDIAN_Z = special.ndtri(0.75)
 
 
-class GeneEdges(NamedTuple):
-    """One gene's tests. CpGs that Bonferroni's correction leaves at p = 1 are not kept."""
+class EdgeTests(NamedTuple):
+    """Tests of one family. CpGs that Bonferroni's correction leaves at p = 1 are not kept."""
 
-    gene: int
-    sites: Indices
-    t: Doubles
-    df: Doubles
-    #: The chosen CpGs, each with the others that could take its place.
-    chosen: dict[int, Indices]
-    #: The chosen CpGs and the most correlated ones.
-    candidates: Indices
-    #: Twice the share of the tests with p > 0.5, which estimates the share that is null.
-    null_share: float
-
-
-@dataclass(frozen=True)
-class EdgeTests:
-    """One family of tests."""
-
-    #: For every gene: the CpGs of this family that it has, whether it was tested or not.
-    sizes: Indices
-    by_gene: dict[int, GeneEdges]
-
-    #: For every kept test.
+    #: For every kept test, in the order of the genes.
     sites: Indices
     genes: Indices
     log_p: Doubles
     chosen: Bools
+    #: For every tested gene: twice the share of its tests with p > 0.5, an estimate of the null's.
+    tested: Indices
+    null_shares: Doubles
+    #: Rows of a gene, a chosen CpG, and another that could take its place, the likeliest first.
+    equivalents: Indices
+    #: Rows of a gene, and a CpG that is chosen or among its most correlated ones.
+    candidates: Indices
 
     @classmethod
-    def collect(cls, sizes: Indices, found: Iterable[GeneEdges]) -> Self:
-        parts = sorted(found, key=lambda part: part.gene)
-        counts = [len(part.sites) for part in parts]
-        sites = np.concatenate([np.empty(0, np.intp), *(part.sites for part in parts)])
-        t = np.concatenate([[], *(part.t for part in parts)])
-        df = np.concatenate([[], *(part.df for part in parts)])
-        chosen = np.array([site in p.chosen for p in parts for site in p.sites.tolist()], bool)
-        genes = np.repeat(np.array([part.gene for part in parts], np.intp), counts)
-        return cls(sizes, {part.gene: part for part in parts}, sites, genes, t_log_p(t, df), chosen)
-
-    def chosen_sites(self, gene: int) -> Indices:
-        return np.array(list(self.by_gene[gene].chosen) if gene in self.by_gene else [], np.intp)
+    def joined(cls, parts: list[Self]) -> Self:
+        none, no_values = np.empty((0, 3), np.intp), np.empty(0)
+        of_tests = none[:, 0], none[:, 0], no_values, no_values > 0
+        empty = cls(*of_tests, none[:, 0], no_values, none, none[:, :2])
+        found: list[Any] = [np.concatenate(field) for field in zip(empty, *parts, strict=True)]
+        order = np.argsort(found[1], kind="stable")
+        return cls(*(field[order] for field in found[: len(of_tests)]), *found[len(of_tests) :])
 
 
 def inflation_of_genes(
@@ -128,48 +112,54 @@ class EdgeTester:
 
     def test_cis(self) -> EdgeTests:
         """Every cis pair of every gene."""
-        genes = self.cis.along_genome()
-        tasks = np.cumsum(self.cis.sizes[genes] * self.design.n_samples) // CELLS_IN_TASK
-        runs = np.split(genes, np.flatnonzero(np.diff(tasks)) + 1) if len(genes) else []
-        found = map_in_threads(self._test_neighbours, runs, self.n_jobs)
-        return EdgeTests.collect(self.cis.sizes, (part for run in found for part in run))
 
-    def _test_neighbours(self, genes: Indices) -> list[GeneEdges]:
-        checkpoint()
-        sites = [self.cis.sites_of(gene) for gene in genes]
-        shared = np.unique(np.concatenate(sites))
-        rows, responses = self._sites(self.design, shared), self._genes(self.design, genes)
-        return [
-            self._test(gene, own, rows[np.searchsorted(shared, own)], response, len(own))
-            for gene, own, response in zip(genes.tolist(), sites, responses, strict=True)
-        ]
+        def test(genes: Indices) -> EdgeTests:
+            own, sites = self.cis.pairs_of(genes)
+            pairs = Predictors(sites, own, np.zeros(len(own), bool))
+            return self._test(genes, pairs, self.cis.sizes[genes])
+
+        genes = self.cis.along_genome()
+        return self._in_runs(test, genes, self.cis.sizes[genes])
 
     def test_trans(self, genes: Indices, cis_tests: EdgeTests) -> EdgeTests:
         """The strongest other CpGs of these genes, given the chosen cis CpGs."""
-        sizes = len(self.assays.methylation.ids) - self.cis.sizes
+        sizes = self.cis.trans_sizes
         genes = genes[sizes[genes] > 0]
-        given = [cis_tests.chosen_sites(gene) for gene in genes]
-        responses = self._genes(self.design, genes)
-        left = responses.copy()
+        of_chosen, chosen = cis_tests.genes[cis_tests.chosen], cis_tests.sites[cis_tests.chosen]
+        firsts, ends = np.searchsorted(of_chosen, [genes, genes + 1])
+        given = [chosen[first:end] for first, end in zip(firsts, ends, strict=True)]
+        left = self._genes(self.design, genes)
         for row, sites in zip(left, given, strict=True):
             if len(sites):
                 basis = np.linalg.qr(self._sites(self.design, sites).T)[0]
                 row -= basis @ (row @ basis)
-        strongest = strongest_sites(
-            self.assays.methylation.values, self.design, left, N_TRANS_CANDIDATES
+        values = self.assays.methylation.values
+        parts = map_in_threads(
+            lambda part: strongest_sites(values, self.design, part, N_TRANS_CANDIDATES)[0],
+            np.array_split(left, min(count_threads(self.n_jobs), len(left) // GENES_IN_TASK + 1)),
+            self.n_jobs,
         )
+        strongest = np.sort(np.concatenate(parts))
 
-        def test(place: int) -> GeneEdges:
-            checkpoint()
-            gene, n_given = int(genes[place]), len(given[place])
-            sites = np.append(
-                given[place], np.setdiff1d(strongest[0][place], self.cis.sites_of(gene))
-            )
-            rows = self._sites(self.design, sites)
-            found = self._test(gene, sites, rows, responses[place], sizes[gene], n_given)
-            return found._replace(null_share=1.0)  # only the strongest were seen
+        def test(places: Indices) -> EdgeTests:
+            counts, depth = ends[places] - firsts[places], strongest.shape[1]
+            sites = np.concatenate([part for p in places for part in (given[p], strongest[p])])
+            own = np.repeat(np.arange(len(places)), counts + depth)
+            is_given = np.arange(len(own)) - np.searchsorted(own, own) < counts[own]
+            kept = is_given | ~self.cis.holds(sites, genes[places][own])
+            pairs = Predictors(sites[kept], own[kept], is_given[kept])
+            found = self._test(genes[places], pairs, sizes[genes[places]])
+            return found._replace(null_shares=np.ones(len(places)))  # only the strongest were seen
 
-        return EdgeTests.collect(sizes, map_in_threads(test, range(len(genes)), self.n_jobs))
+        places = np.arange(len(genes))
+        return self._in_runs(test, places, np.full(len(genes), N_TRANS_CANDIDATES))
+
+    def _in_runs(
+        self, test: Callable[[Indices], EdgeTests], genes: Indices, n_sites: Indices
+    ) -> EdgeTests:
+        tasks = np.cumsum(n_sites * self.design.n_samples) // CELLS_IN_TASK
+        runs = np.split(genes, np.flatnonzero(np.diff(tasks)) + 1) if len(genes) else []
+        return EdgeTests.joined(map_in_threads(test, runs, self.n_jobs))
 
     def _sites(self, design: Design, sites: Indices) -> Singles:
         return design.standardized(self.assays.methylation, sites)[0]
@@ -179,28 +169,48 @@ class EdgeTester:
             Measurements(self.scores, self.assays.expression.imputed), genes
         )[0]
 
-    def _test(
-        self, gene: int, sites: Indices, x: Floats, y: Floats, n_tests: int, n_given: int = 0
-    ) -> GeneEdges:
+    def _residuals(
+        self, genes: Indices, pairs: Predictors
+    ) -> tuple[Singles, Singles, Indices, Indices]:
+        """The rows of the CpGs and the genes, each pair's row, and each gene's dimension."""
+        shared, rows = np.unique(pairs.rows, return_inverse=True)
+        x, y = [self._sites(self.design, shared)], self._genes(self.design, genes)
+        dimensions, n_rows = np.full(len(genes), self.design.dimension), len(shared)
         # Under the null hypothesis the gene is noise in the samples that it has, whatever the CpG.
         # So its gaps cost degrees of freedom, and a CpG's gaps only need residuals of 0.
-        design, genes = self.design, np.array([gene])
-        if (gaps := self.assays.expression.read(genes).gap_bytes) is not None:
-            design = design.subset(np.flatnonzero(gaps[0] == 0))
-            x, (y,) = self._sites(design, sites), self._genes(design, genes)
-        dimension = round(design.dimension / self.inflation[gene])
-        found = forward_selection(x, y, dimension, CHANCE_ENTRIES / n_tests, n_given)
-        sites = sites[n_given:].astype(np.intp)
-        kept = found.t >= -special.ndtri(0.5 / n_tests)
-        kept[found.chosen] = True
-        strongest = np.argsort(-np.abs(x[n_given:] @ y), kind="stable")[:N_CIS_CANDIDATES]
-        chosen = zip(sites[found.chosen].tolist(), found.equivalents, strict=True)
-        return GeneEdges(
-            gene,
+        gaps = self.assays.expression.read(genes).gaps
+        for gene in np.flatnonzero(gaps.any(axis=1)):
+            design = self.design.subset(np.flatnonzero(~gaps[gene]))
+            own = slice(*np.searchsorted(pairs.responses, [gene, gene + 1]))
+            sites = self._sites(design, pairs.rows[own])
+            x.append(np.zeros((len(sites), y.shape[1]), np.float32))
+            x[-1][:, : sites.shape[1]] = sites
+            y[gene, : sites.shape[1]] = self._genes(design, genes[[gene]])
+            rows[own], dimensions[gene] = n_rows + np.arange(len(sites)), design.dimension
+            n_rows += len(sites)
+        return np.concatenate(x) if len(x) > 1 else x[0], y, rows, dimensions
+
+    def _test(self, genes: Indices, pairs: Predictors, n_tests: Indices) -> EdgeTests:
+        """``pairs`` holds CpGs, and places in ``genes``."""
+        checkpoint()
+        x, y, rows, dimensions = self._residuals(genes, pairs)
+        dimensions = np.rint(dimensions / self.inflation[genes]).astype(np.intp)
+        t, df, chosen, correlation, equivalents = forward_selection(
+            x, y, pairs._replace(rows=rows), dimensions, CHANCE_ENTRIES / n_tests
+        )
+        sites, own, given = pairs
+        kept = chosen | (t >= -special.ndtri(0.5 / n_tests)[own]) & ~given
+        # One key orders by gene, and then by the size of the correlation, which is below 2.
+        order = np.argsort(2 * own - np.abs(correlation), kind="stable")
+        candidate = chosen.copy()
+        candidate[order[np.arange(len(own)) - np.searchsorted(own, own) < N_CIS_CANDIDATES]] = True
+        return EdgeTests(
             sites[kept],
-            found.t[kept],
-            found.df[kept],
-            {site: sites[others] for site, others in chosen},
-            sites[list({*strongest.tolist(), *found.chosen})],
-            2 * np.count_nonzero(found.t < _MEDIAN_Z) / n_tests,
+            genes[own[kept]],
+            t_log_p(t[kept], df[kept]),
+            chosen[kept],
+            genes,
+            2 * np.bincount(own, t < _MEDIAN_Z, len(genes)) / n_tests,
+            np.column_stack([genes[own[equivalents[:, 0]]], sites[equivalents]]),
+            np.column_stack([genes[own[candidate]], sites[candidate]]),
         )

@@ -8,7 +8,6 @@ from netewas.arrays import Doubles, Indices
 from netewas.paths.cross_validation import tune
 from netewas.paths.gene_edges import GeneModel, own_evidence
 from netewas.paths.search import GeneScores, Search
-from netewas.paths.significance import CIS_SHARES, PathFamily
 from netewas.paths.site_edges import SiteModel
 from netewas.paths.steps import PathInputs, Paths, complete_search
 
@@ -23,8 +22,7 @@ def search_paths(inputs: PathInputs) -> Paths:
         options,
     )
     tuned, convergence = tune(search, inputs.n_jobs)
-    cis = PathFamily.from_edges(inputs.cis_tests, assays, CIS_SHARES)
-    found = complete_search(inputs, evidence, cis, tuned)
+    found = complete_search(inputs, evidence, tuned)
     return replace(found, convergence=convergence + found.convergence)
 
 

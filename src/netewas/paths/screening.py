@@ -8,12 +8,11 @@ from scipy import sparse
 
 from netewas._kernels import _screening
 from netewas.arguments import check_integer
-from netewas.arrays import CInts, Floats, Indices
+from netewas.arrays import Floats, Indices
 from netewas.model.design import Design
 from netewas.model.solvers.sparse_group import as_regression
 from netewas.model.trait import TwoClasses
 from netewas.runtime.interrupts import checkpoint
-from netewas.runtime.memory import aligned_empty
 
 # A block's products stay in the cache until they have been read.
 BLOCK_SITES = 2048
@@ -22,6 +21,11 @@ BLOCK_GENES = 512
 # cannot, and enough of them must share each pass over the genes.
 FILTER_CELLS = 1 << 17
 FEWEST_TILES = 8
+# The filter's rounding blurs a correlation by about 0.02, which is then 1.3 standard errors.
+MOST_FILTERED_SAMPLES = 4096
+# How many of a gene's strongest sites lie among the first ones is a count, whose root has a
+# standard deviation of at most 1/2 if their order is random. This allows for five of those.
+CAUTION = 2.5
 
 
 def correlation_blocks(
@@ -40,35 +44,33 @@ def correlation_blocks(
 
 
 def strongest_sites(
-    methylation: Floats, design: Design, genes: Floats, depth: int
+    methylation: Floats, design: Design, genes: Floats, depth: int, *, hasty: bool = True
 ) -> tuple[Indices, Floats]:
-    """Each gene's ``depth`` strongest sites, in no order, and the sizes of their correlations."""
+    """Each gene's ``depth`` strongest sites, and the rising sizes of their correlations.
+
+    A ``hasty`` search passes over sites that are unlikely to stay among those. It is repeated for
+    any gene where one of them might have, so the answer is the same.
+    """
     shape = len(genes), min(depth, len(methylation))
     sizes, sites = np.full(shape, -1, np.float32), np.zeros(shape, np.intc)
-    # Longer rows would overflow the filter's integers.
-    if _screening.HAS_FILTER and len(genes) and np.einsum("ij,ij->i", genes, genes).max() < 1.001:
-        _keep_by_filter(methylation, design, genes, sizes, sites)
-    else:
+    if not (_screening.HAS_FILTER and len(genes) and genes.shape[1] <= MOST_FILTERED_SAMPLES):
         for rows, columns, block in correlation_blocks(methylation, design, genes):
             _screening.keep_strongest(block, columns.start, sizes[rows], sites[rows])
-    return sites.astype(np.intp), sizes
+        return sites.astype(np.intp), sizes
 
-
-def _keep_by_filter(
-    methylation: Floats, design: Design, genes: Floats, sizes: Floats, sites: CInts
-) -> None:
-    """Products of 16-bit integers, with a bound on their error, rule out most correlations."""
-    width, panel = genes.shape[1], _screening.PANEL
-    genes = np.ascontiguousarray(genes, np.float32)
-    pairs = _screening.quantize(genes, panel).reshape(-1, panel, width // 2, 2).swapaxes(1, 2)
-    panels = aligned_empty(pairs.shape, np.int16)
-    panels[:] = pairs
-    step = _screening.TILE * max(FILTER_CELLS // width // _screening.TILE, FEWEST_TILES)
+    rounded = _screening.RoundedGenes(np.ascontiguousarray(genes, np.float32))
+    step = _screening.TILE * max(FILTER_CELLS // genes.shape[1] // _screening.TILE, FEWEST_TILES)
+    floors = sizes[:, 0].copy()
     for first in range(0, len(methylation), step):
         checkpoint()
+        expected = depth * (first + step) / len(methylation) if hasty else depth
+        rank = min(int((expected**0.5 + CAUTION) ** 2) + 1, shape[1])
         block = design.standardized(methylation[first : first + step])[0]
-        rounded = _screening.quantize(block, _screening.TILE)
-        _screening.keep_strongest_rows(genes, panels, block, rounded, first, sizes, sites)
+        rounded.keep_strongest(block, first, floors, rank, sizes, sites)
+    if len(again := np.flatnonzero(floors > sizes[:, 0])):
+        found = strongest_sites(methylation, design, genes[again], depth, hasty=False)
+        sites[again], sizes[again] = found
+    return sites.astype(np.intp), sizes
 
 
 def screen_sites(X: ArrayLike, Y: ArrayLike, n_sites: int) -> sparse.csr_array:

@@ -44,15 +44,20 @@ class PathFamily:
     """The cis or the trans paths: one for each kept test of ``edges``."""
 
     edges: EdgeTests
+    #: For every gene: the CpGs of this family that it has, whether it was tested or not.
+    sizes: Indices
     shares: Shares
     made_by_trait: Bools
     #: Of the slope that the indirect effect has.
     slope_p: Doubles
 
     @classmethod
-    def from_edges(cls, edges: EdgeTests, assays: JointAssays, shares: Shares) -> Self:
+    def from_edges(
+        cls, edges: EdgeTests, sizes: Indices, assays: JointAssays, shares: Shares
+    ) -> Self:
         slopes = assays.regress(edges.sites, edges.genes, assays.of_slope)
-        return cls(edges, shares, assays.made_by_trait(edges.sites, edges.genes), slopes.p_value)
+        made_by_trait = assays.made_by_trait(edges.sites, edges.genes)
+        return cls(edges, sizes, shares, made_by_trait, slopes.p_value)
 
     def test(self, genes: GeneTests) -> PathTests:
         """Each edge is corrected for the null tests among those whose other edge is promising.
@@ -61,20 +66,19 @@ class PathFamily:
         other.
         """
         edges, shares = self.edges, self.shares
-        n_genes, own = len(edges.sizes), edges.genes
+        n_genes, own = len(self.sizes), edges.genes
         tested, null_shares = np.zeros(n_genes, bool), np.zeros(n_genes)
-        tested[list(edges.by_gene)] = True
-        null_shares[list(edges.by_gene)] = [part.null_share for part in edges.by_gene.values()]
+        tested[edges.tested], null_shares[edges.tested] = True, edges.null_shares
         n_chosen = np.bincount(own[edges.chosen], minlength=n_genes)
 
         # A gene that is unrelated to the trait makes every one of its paths false.
-        in_family, unrelated = edges.sizes > 0, 2.0 * (genes.log_p > np.log(0.5))
+        in_family, unrelated = self.sizes > 0, 2.0 * (genes.log_p > np.log(0.5))
         follows = in_family & ((n_chosen > 0) | ~tested)
         n_unrelated = _n_null(unrelated, follows, in_family, genes.weights) / genes.weights
         through_gene = genes.log_p[own] + np.log(n_unrelated[own] * n_chosen[own].clip(1))
         eligible = genes.q <= ELIGIBLE_Q
         n_unlinked = _n_null(null_shares, tested & eligible, tested, np.ones(n_genes))
-        through_site = edges.log_p + np.log(n_unlinked[own] * edges.sizes[own])
+        through_site = edges.log_p + np.log(n_unlinked[own] * self.sizes[own])
 
         log_expected = np.maximum(
             through_gene - np.log(shares.gene), through_site - np.log(shares.site)
@@ -82,7 +86,7 @@ class PathFamily:
         expected = np.exp(np.where(self.made_by_trait, np.inf, log_expected))
         q = benjamini_hochberg(expected / len(expected)) if len(expected) else expected
         # Where nearly all paths are true, the rate alone would admit one with a missing edge.
-        unchosen = np.where(edges.chosen, 0, np.exp(edges.log_p) * edges.sizes[own]).clip(0, 1)
+        unchosen = np.where(edges.chosen, 0, np.exp(edges.log_p) * self.sizes[own]).clip(0, 1)
         ineligible = np.where(eligible, 0, genes.q)[own]
         # At q ≤ 0.1, the 95% intervals of both edges then exclude 0, and so does their product's.
         weaker = np.minimum(2 * np.maximum(self.slope_p, genes.found.p_value[own]), 1)

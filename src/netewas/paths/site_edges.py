@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from netewas.arrays import Floats, Indices
-from netewas.model.algebra import pair_products
 from netewas.model.design import Design
 from netewas.model.resampling.bounds import size_for_bound
 from netewas.model.resampling.selections import Convergence, Selection
@@ -51,14 +50,15 @@ class SiteModel:
 
     def select(self, samples: Indices) -> Selection:
         half = self.design.subset(samples)
-        fit, sites, strengths = self.start(half)
+        fit, sites = self.start(half)
         if self.size is None:
             steps = np.append(THRESHOLDS[1.5 * self.alpha < THRESHOLDS][::2], self.alpha)
             for threshold in steps / np.sqrt(len(samples)):
                 converged = self.solve(fit, threshold, self.beta / self.alpha)
         else:
             # No joint fit is much larger than the marginal one at the same threshold.
-            highest = float(np.sort(strengths, None)[-min(self.size, strengths.size)])
+            strengths = np.abs(fit.gradient(slice(0, len(sites))))
+            highest = float(np.sort(strengths)[-min(self.size, strengths.size)])
             lowest = _chance_threshold(len(self.methylation), half.dimension)
             threshold, converged = self._reach_size(fit, self.size, highest, lowest)
         rows, genes = fit.pattern.locate(fit.entries)
@@ -67,20 +67,21 @@ class SiteModel:
             edges, Convergence.from_flags([converged]), float(threshold * len(samples))
         )
 
-    def start(self, half: Design) -> tuple[RowSweeps, Indices, Floats]:
-        """An empty fit on the screened sites, those sites, and their sizes of correlation."""
+    def start(self, half: Design) -> tuple[RowSweeps, Indices]:
+        """An empty fit on the screened sites, and those sites."""
         genes = half.standardized(self.genes)[0]
         if self.size is None and self.depth >= len(self.methylation):
             sites = np.arange(len(self.methylation))
             pattern = Pattern.whole(len(sites), len(genes))
-            fit = RowSweeps(half.standardized(self.methylation)[0], genes, pattern)
-            return fit, sites, np.empty(0, np.float32)
+            return RowSweeps(half.standardized(self.methylation)[0], genes, pattern), sites
         kept = strongest_sites(self.methylation, half, genes[: self.n_screened], self.depth)[0]
-        edges = np.union1d(kept * len(genes) + np.arange(len(kept))[:, None], self.cis_edges)
-        sites, rows = np.unique(edges // len(genes), return_inverse=True)
-        columns, x = edges % len(genes), half.standardized(self.methylation, sites)[0]
-        fit = RowSweeps(x, genes, Pattern.from_pairs(rows, columns, len(sites), len(genes)))
-        return fit, sites, np.abs(pair_products(x, genes, rows, columns))
+        edges = np.append(kept * len(genes) + np.arange(len(kept))[:, None], self.cis_edges)
+        edges.sort()
+        of_edges, columns = np.divmod(edges[np.diff(edges, prepend=-1) > 0], len(genes))
+        first = np.diff(of_edges, prepend=-1) > 0
+        starts, sites = np.append(np.flatnonzero(first), len(first)), of_edges[first]
+        pattern = Pattern(len(genes), starts, (np.cumsum(first) - 1, columns))
+        return RowSweeps(half.standardized(self.methylation, sites)[0], genes, pattern), sites
 
     def solve(self, fit: RowSweeps, threshold: float, row_share: float) -> bool:
         """Move ``fit`` to this entry threshold, a correlation, and say whether it converged."""

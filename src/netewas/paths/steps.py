@@ -15,11 +15,11 @@ from netewas.model.solvers.inputs import Graph
 from netewas.paths.assays import JointAssays, expression_factors, join_assays
 from netewas.paths.candidates import Candidates
 from netewas.paths.cis import CisEdges
-from netewas.paths.edge_tests import EdgeTester, EdgeTests
+from netewas.paths.edge_tests import EdgeTester
 from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
 from netewas.paths.search import GeneScores, Search, SiteScores, in_parallel
-from netewas.paths.significance import ELIGIBLE_Q, TRANS_SHARES, PathFamily, least
+from netewas.paths.significance import CIS_SHARES, ELIGIBLE_Q, TRANS_SHARES, PathFamily, least
 from netewas.sites.analysis import StudyFit, fit_study
 from netewas.sites.options import SiteOptions
 from netewas.study.network import Network, read_network
@@ -47,8 +47,9 @@ class PathInputs:
         return self.tester.assays
 
     @cached_property
-    def cis_tests(self) -> EdgeTests:
-        return self.tester.test_cis()
+    def cis_paths(self) -> PathFamily:
+        edges, sizes = self.tester.test_cis(), self.tester.cis.sizes
+        return PathFamily.from_edges(edges, sizes, self.assays, CIS_SHARES)
 
 
 def prepare_search(study: Study, network: Any, options: Options, n_jobs: int | None) -> PathInputs:
@@ -92,11 +93,9 @@ class Paths:
     convergence: Convergence
 
 
-def complete_search(
-    inputs: PathInputs, evidence: GeneEvidence, cis: PathFamily, search: Search
-) -> Paths:
+def complete_search(inputs: PathInputs, evidence: GeneEvidence, search: Search) -> Paths:
     """Score both kinds of edge, test the trans paths, and collect the paths that either gives."""
-    run, tester = in_parallel(inputs.n_jobs), inputs.tester
+    run, tester, cis = in_parallel(inputs.n_jobs), inputs.tester, inputs.cis_paths
     genes = search.score_genes(evidence.rank_key, evidence.q, run)
     sites = search.score_sites(genes, run)
     # Room that the leading genes leave goes to those that pass only in the other answer.
@@ -105,7 +104,8 @@ def complete_search(
     others = others[np.argsort(q[others], kind="stable")]
     tested = np.sort(np.append(genes.tested, others)[: inputs.options.max_leading])
     genes = replace(genes, tested=tested)
-    trans = PathFamily.from_edges(tester.test_trans(tested, cis.edges), inputs.assays, TRANS_SHARES)
+    edges = tester.test_trans(tested, cis.edges)
+    trans = PathFamily.from_edges(edges, tester.cis.trans_sizes, inputs.assays, TRANS_SHARES)
     candidates = Candidates.collect(
         genes, sites, [cis, trans], evidence, tester.cis, inputs.options
     )

@@ -1,5 +1,7 @@
 """The ranked tables of paths, sites and genes."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 
@@ -74,16 +76,12 @@ def mediation_columns(
 
 def equivalent_cpgs(paths: Candidates, families: list[EdgeTests], ids: pd.Index) -> pd.Index:
     """Each path's CpG, followed by those that fit the gene about as well in its place."""
-    others = {
-        (site, gene): sites
-        for family in families
-        for gene in family.by_gene.keys() & set(paths.genes.tolist())
-        for site, sites in family.by_gene[gene].chosen.items()
-    }
-    names, edges = ids.to_numpy(), zip(paths.sites.tolist(), paths.genes.tolist(), strict=True)
-    return pd.Index(
-        [";".join(names[[edge[0], *others.get(edge, [])]]) for edge in edges], ids.dtype
-    )
+    rows = np.concatenate([family.equivalents for family in families])
+    others, names = defaultdict(list), ids.to_numpy()
+    for gene, site, other in rows[np.isin(rows[:, 0], paths.genes)].tolist():
+        others[site, gene].append(other)
+    edges = zip(paths.sites.tolist(), paths.genes.tolist(), strict=True)
+    return pd.Index([";".join(names[[edge[0], *others[edge]]]) for edge in edges], ids.dtype)
 
 
 def site_table(

@@ -90,7 +90,8 @@ class Grams:
             return None
         rows, genes = pattern.pairs
         slots = _sparse_group.assign_slots(genes, pattern.n_genes)
-        depth = int(slots.max(initial=-1)) + 1
+        counts = np.bincount(genes, minlength=pattern.n_genes)
+        depth = int(counts.max(initial=0))
         shape = pattern.n_genes, depth, padded_width(depth)
         if not 0 < shape[2] < sites.shape[1] or math.prod(shape) * sites.itemsize > MAX_GRAM_BYTES:
             return None
@@ -99,7 +100,7 @@ class Grams:
         products = aligned_empty(shape, sites.dtype)
         for block in row_blocks(pattern.n_genes, depth * sites.shape[1]):
             checkpoint()
-            _sparse_group.fill_grams(sites, members[block], products[block])
+            _sparse_group.fill_grams(sites, members[block], counts[block], products[block])
         return cls(slots, genes * shape[2] + slots, products)
 
 
@@ -166,12 +167,14 @@ class RowSweeps:
         checkpoint()
         starts = self.pattern.starts[sites.start : sites.stop + 1]
         own = slice(*np.searchsorted(self.entries, starts[[0, -1]]))
-        gradient = self._gradient(sites, slice(starts[0], starts[-1]))
+        gradient = self.gradient(sites)
         return _sparse_group.check(
             gradient, starts, self.entries[own], self.coef[own], len(self.genes), *shrinkage
         )
 
-    def _gradient(self, sites: slice, entries: slice) -> Floats:
+    def gradient(self, sites: slice) -> Floats:
+        """For each entry of these sites, the site's product with the gene's residual."""
+        entries = slice(self.pattern.starts[sites.start], self.pattern.starts[sites.stop])
         if self.pattern.pairs is None:
             return (self.sites[sites] @ self._state.T).ravel()
         if self._grams is not None:
