@@ -5,7 +5,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # Between them, these call every kernel.
-kernel_tests=(tests/solvers tests/model tests/pinned tests/baselines/test_fitted_rivals.py)
+kernel_tests=(tests/solvers tests/model tests/pinned tests/baselines/test_fitted_rivals.py
+  tests/inputs/test_count_files.py tests/designs/test_read_counts.py tests/designs/test_region_scan.py)
 
 # Builds in $work/build, and puts that netewas ahead of the installed one.
 install_build() {

@@ -12,10 +12,6 @@ cdef enum:
     N_GRID = 32
 
 GRID_SIZE = N_GRID
-# The variance is taken this far from the mean under the null hypothesis towards the fitted one.
-# That offsets the skewness of a proportion: a third would for binomial reads, and two thirds for
-# strongly dispersed ones. It cancels between two classes of equal weight.
-cdef double TOWARDS_FIT = 0.5
 
 
 cdef class Site:
@@ -219,7 +215,7 @@ def fit(
     cdef double[::1] relative = arrays[2]
     # Each coefficient is the product of its row here with the proportions.
     cdef double[:, ::1] rows = np.zeros((k, site.n)), by_subject = np.zeros((k, site.n))
-    cdef double mean, unit, shift, trace, doubt, slope
+    cdef double mean, unit, step, trace, doubt, slope
     with nogil:
         for row in range(n_sites):
             site.weigh(&values[row, 0], &depth[row, 0], &dispersions[row, 0])
@@ -239,8 +235,10 @@ def fit(
                 mean = site.null[i]
                 # The mean's own variance is missing from mean * (1 - mean) at its estimate.
                 unit = fabs(mean * (1 - mean)) / max(1 - site.null_leverage[i] / site.weights[i], 0.5)
-                shift = TOWARDS_FIT * (1 - 2 * mean) * (site.fitted[i] - mean)
-                unit = max(unit + shift, unit / 2)
+                # It is averaged over the means from the null to the fitted one. That offsets a
+                # proportion's skewness, and the score test's loss of power at large effects.
+                step = site.fitted[i] - mean
+                unit = max(unit + (1 - 2 * mean) * step / 2 - step * step / 3, unit / 2)
                 slope = (1 - 1 / depth[row, i]) * uncertainties[row, site.strata[i]]
                 for a in range(k):
                     trace += rows[a, i] * rows[a, i] * unit / site.weights[i]

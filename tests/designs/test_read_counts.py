@@ -54,7 +54,7 @@ def test_it_is_close_to_the_chi_squared_test_where_reads_are_binomial():
     pooled = (x0 + x1) / (n0 + n1)
     se = np.sqrt(pooled * (1 - pooled) * (1 / n0 + 1 / n1))
     assert (np.abs(sites["effect"] - (x1 / n1 - x0 / n0)) < 0.25 * se).all()
-    ratio = sites["se"] / se
+    ratio = (sites["se"] / se)[N_TRUE:]
     assert 0.95 < ratio.quantile(0.02) < ratio.quantile(0.98) < 1.1
     p = 2 * stats.t.sf(np.abs(sites["effect"] / sites["se"]), sites["df"])
     np.testing.assert_allclose(sites["p_value"], p, rtol=1e-6)
@@ -113,7 +113,14 @@ def test_genes_pathways_and_the_report_follow(data, tmp_path):
     report = (result.save(tmp_path / "out") / "report.html").read_text(encoding="utf-8")
     assert "quasi-binomial" in report
     assert "Depth by class" in report
+    assert "in beta" not in report
     assert ne.load(tmp_path / "out") == result
+
+
+@pytest.mark.parametrize("test", ["variability", "robust"])
+def test_the_tests_that_depth_would_mislead_are_refused(test, data):
+    with pytest.raises(ne.InputError, match="cannot take read counts"):
+        ne.ewas(data.study(**CLASSES), test=test)
 
 
 def test_results_that_are_kept_in_files_are_the_same(tmp_path, monkeypatch):
@@ -132,4 +139,5 @@ def test_results_that_are_kept_in_files_are_the_same(tmp_path, monkeypatch):
     for name in ("effect", "p_value", "q_value", "delta"):
         assert memory.is_mapped(in_files.sites[name].to_numpy())
     assert in_files == in_memory
+    assert "from 12 files (DSS table)." in in_files.record.methods[0]
     assert ne.load(in_files.save(tmp_path / "out", report=False)) == in_memory

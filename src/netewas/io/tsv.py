@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from netewas.runtime.parallel import map_in_threads
+from netewas.runtime.progress import progress_bar
 
 #: What JSON must keep of a column, for `read_tsv` to restore it.
 Column = dict[str, Any]
@@ -27,13 +28,14 @@ def write_tsv(table: pd.DataFrame, path: Path) -> list[Column]:
     """Write ``table`` without its index. A missing value is an empty cell."""
     columns = [_describe(str(name), values) for name, values in table.items()]
     blocks = [table.iloc[at : at + ROWS_IN_BLOCK] for at in range(0, len(table), ROWS_IN_BLOCK)]
-    with path.open("wb") as stream:
+    with path.open("wb") as stream, progress_bar(f"Writing {path.name}", len(table), "row") as bar:
         header = _protect(pa.array([column["name"] for column in columns]), has_missing=False)
         stream.write("\t".join(header.to_pylist()).encode() + b"\n")
         for start in range(0, len(blocks), BLOCKS_AT_ONCE):
             some = blocks[start : start + BLOCKS_AT_ONCE]
             for text in map_in_threads(lambda block: _lines(block, columns), some, None):
                 stream.writelines([text, b"\n"])
+            bar.update(sum(map(len, some)))
     return columns
 
 

@@ -15,6 +15,7 @@ from netewas.model.fit import Fit
 from netewas.model.measurements import Measurements, Readable, as_readable
 from netewas.runtime.blocks import padded, row_blocks
 from netewas.runtime.parallel import map_in_threads
+from netewas.runtime.progress import progress_bar
 
 # The kernels read a row at a time, so a task may be this many cache-sized blocks.
 BLOCKS_IN_TASK = 4
@@ -41,7 +42,13 @@ class Regression(ABC):
         source, (n_rows, n_samples) = as_readable(matrix), matrix.shape
         width = max(n_samples // BLOCKS_IN_TASK, (self.design.n_tested + 1) ** 3)
         blocks = row_blocks(n_rows, width) or [slice(0)]
-        return Fit.join(map_in_threads(lambda b: self.fit_block(source.read(b)), blocks, n_jobs))
+
+        def fit_rows(rows: slice) -> Fit:
+            bar.update()
+            return self.fit_block(source.read(rows))
+
+        with progress_bar("Fitting", len(blocks), "block") as bar:
+            return Fit.join(map_in_threads(fit_rows, blocks, n_jobs))
 
     def test(self, matrix: Readable | Floats, n_jobs: int | None = 1) -> Associations:
         """Fit every feature, and test the design's own hypothesis."""

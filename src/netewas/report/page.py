@@ -61,10 +61,9 @@ def _leading_rows(sections: Sections) -> pd.DataFrame:
     result = sections.result
     name = next(name for name, table in result.tables.items() if len(table))
     head = result.leading(name, N_ROWS).dropna(axis=1, how="all")
-    if "q_value_without_factors" in head and head["q_value_without_factors"].equals(
-        head["q_value"]
-    ):
-        head = head.drop(columns="q_value_without_factors")
+    for column, same in (("q_value_without_factors", "q_value"), ("effect_beta", "effect")):
+        if column in head and head[column].equals(head.get(same)):
+            head = head.drop(columns=column)
     if not sections.has_two_kinds():
         head = head.drop(columns="support", errors="ignore")
     wanted = (c if c in head else STAND_INS.get(c) for c in sections.key_columns.split())

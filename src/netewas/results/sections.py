@@ -126,12 +126,13 @@ class StudySections(Sections):
             )
         if study.n_subjects not in (None, study.n_samples) and not study.pairs:
             sentences.append(
-                f"Some arrays are so alike that they are of one person, so the {study.n_samples:,} "
-                f"samples count as {study.n_subjects:,} subjects. The warnings name them."
+                "Some samples are so alike that they are of one person, so the "
+                f"{study.n_samples:,} count as {study.n_subjects:,} subjects. The warnings name them."
             )
         if study.mean_depth:
             depths = listed([f"{depth:g} in {name}" for name, depth in study.mean_depth.items()])
-            sentences.append(f"The mean depth is {depths}. The tests allow for a difference.")
+            allowed = " The tests allow for a difference." * (study.kind != "survival")
+            sentences.append(f"The mean number of reads at a tested CpG is {depths}.{allowed}")
         for name, fractions in (study.cell_fractions or {}).items():
             shares = ", ".join(f"{cell} {share:.0%}" for cell, share in fractions.items())
             sentences.append(f"Mean cell fractions in {name}: {shares}.")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from netewas.arrays import Bools, Indices
 from netewas.audit import Audit
+from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
@@ -41,6 +42,11 @@ class StudyFit:
 
 def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
     options.require_suited(study.design)
+    if assay.has_depth and options.test != "mean":
+        raise InputError(
+            f"The {options.test} test cannot take read counts: few reads scatter and skew a "
+            "proportion, so a difference in depth would pass for a finding. Use the default test."
+        )
     if options.test == "variability":
         assay = deviations(assay, study.design, options.n_jobs)
     adjustment = decide_adjustment(study, assay, options.n_factors, options.keep_factors)

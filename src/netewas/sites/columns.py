@@ -37,10 +37,10 @@ def site_columns(record: RunRecord) -> Columns:
         means = {column: group for group, column in mean_columns(record.study).items()}
     return {
         **columns.RANK,
-        "cpg": ("CpG", "As in the methylation matrix."),
+        "cpg": ("CpG", "Its ID in the data, or else its position."),
         **CELL_TYPE,
         "gene": ("Gene", "As in the annotation. A CpG of several genes has a row for each."),
-        "genes": ("Genes", "As in the annotation."),
+        "genes": ("Genes", "From the annotation, or from the gene positions."),
         **columns.effects(terms),
         **columns.delta(terms),
         **columns.TESTS,
@@ -92,5 +92,5 @@ def region_columns(record: RunRecord) -> Columns:
 
 
 def _position(record: RunRecord, what: str) -> Columns:
-    build = record.study.genome_build or "the annotation's genome build, which is not stated"
+    build = record.study.genome_build or "the data's genome build, which is not stated"
     return {"position": ("Position", f"Of {what}, on {build}."), "chr": ("Chr", "Chromosome.")}

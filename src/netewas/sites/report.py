@@ -133,6 +133,8 @@ class SiteSections(StudySections):
 
     def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
         rows = super().shown(name, rows).drop(columns=["df", "se_beta"], errors="ignore")
+        if self.record.study.mean_depth:  # it is the effect
+            rows = rows.drop(columns="effect_beta", errors="ignore")
         if "genotype_like" in rows:
             rows["genotype_like"] = rows["genotype_like"].map({True: "yes"})
         if has_values(rows, "effect") and has_values(rows, "q_value"):

@@ -116,7 +116,7 @@ def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
     if pd.notna(row.get("hazard_ratio_per_sd")):
         ratio, low, high = (rounded(row[f"hazard_ratio_per_sd{e}"]) for e in ("", "_low", "_high"))
         parts.append(f"per SD {ratio}, {low} to {high}")
-    if pd.notna(row.get("effect_beta")) and not terms.on_beta:
+    if pd.notna(row.get("effect_beta")) and not (terms.on_beta or terms.study.mean_depth):
         parts.append(f"{rounded(row['effect_beta'])} in beta")
     q = "the gene's q" if "top_cpg" in row else "q"
     text = f"({'; '.join(parts)}; {q} = {row['q_value']:.2g}{kind(row)})"

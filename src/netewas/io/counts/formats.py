@@ -113,9 +113,9 @@ def _by_shape(fields: list[str], name: str) -> Format | None:
         columns = Columns(strand=2, methylated=3, unmethylated=4, label=5)
         return Format("Bismark cytosine report", columns, 1)
     if re.fullmatch("nn.n.nn.n{9,}", shape):
-        return Format("bedMethyl", Columns(strand=5, label=3, methylated=11, depth=9), 0)
+        return Format("bedMethyl file", Columns(strand=5, label=3, methylated=11, depth=9), 0)
     if re.fullmatch("nn.n[sn]nn.nn", shape):
-        return Format("ENCODE bedMethyl", Columns(strand=5, depth=9, percent=10), 0)
+        return Format("bedMethyl file of ENCODE", Columns(strand=5, depth=9, percent=10), 0)
     if shape != "nnnnn":
         return None
     try:
@@ -125,5 +125,5 @@ def _by_shape(fields: list[str], name: str) -> Format | None:
     columns = Columns(percent=3, methylated=4, unmethylated=5)
     # Bismark's --merge_CpG writes the positions of the C and of the G, counted from 1.
     if length == 0 or (length == 1 and "merged_CpG_evidence" in name):
-        return Format("Bismark coverage", columns, 1)
+        return Format("Bismark coverage file", columns, 1)
     return Format("bedGraph of read counts", columns, 0) if length in (1, 2) else None
