@@ -92,7 +92,8 @@ def read_summary_statistics(
             bands.append(batch.numbers[:, len(wanted) :].clip(-1e9, 1e9).astype(np.float32))
             n_rows += len(cells)
             require_within(n_rows, "features", table.name)
-            require_memory(n_rows * (200 + 10 * len(band)), f"Reading {table.name}")
+            if len(ids) % 8 == 1:  # asking the system takes a fifth as long as parsing a batch
+                require_memory(n_rows * (200 + 10 * len(band)), f"Reading {table.name}")
     numbers = dict(zip(wanted, map(np.concatenate, zip(*parts, strict=True)), strict=True))
     for counts in (numbers[what] for what in ("n", "df") if what in numbers):
         counts[(counts < 1) | (counts > 1e12)] = np.nan  # GWAMA writes -9 for unknown

@@ -134,8 +134,9 @@ def _estimates(name: str, table: SummaryTable, audit: Audit, *, is_checked: bool
         if "t" in numbers:
             se = np.abs(effect / numbers["t"])
         t = np.abs(effect / se)
-    df = numbers.get("df", missing)
-    df = np.where(df > 0, df, _degrees_of_freedom(t, size, p > floor, numbers.get("n")))
+    df = np.broadcast_to(_degrees_of_freedom(t, size, p > floor, numbers.get("n")), len(t))
+    if "df" in numbers:
+        df = np.where(numbers["df"] > 0, numbers["df"], df)
     if (derived := np.isnan(se) & (size > 0) & np.isfinite(effect)).any():
         audit.note(f"{name}: {derived.sum():,} standard errors come from the effect and p.")
         t[derived] = -special.stdtrit(

@@ -36,6 +36,7 @@ class Joined:
 def join_cohorts(cohorts: list[Cohort], audit: Audit) -> Joined:
     """Empties ``cohorts`` as it goes, so that their statistics are not held twice."""
     places, cpgs = _places([cohort.cpgs for cohort in cohorts])
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what the reading has freed
     measured = np.zeros(len(cpgs), bool)
     for cohort, own in zip(cohorts, places, strict=True):
         measured[own[cohort.estimates.present]] = True

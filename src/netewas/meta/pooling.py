@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from netewas.arrays import Doubles, Indices
 from netewas.audit import Audit, QuietAudit
@@ -146,6 +147,7 @@ def gather(
     sizes = np.array([cohort.n_samples for cohort in cohorts])
     placed.clear()
     joined = join_cohorts(cohorts, audit)
+    pa.default_memory_pool().release_unused()  # the cohorts' IDs, which NumPy could not reuse
 
     estimates, step = joined.estimates, len(joined.cpgs) // checks.N_COMPARED + 1
     for number in map(names.index, reverse or ()):
