@@ -114,7 +114,8 @@ def test_the_join_equals_one_by_pandas(seed, monkeypatch):
     samples = sorted(set(beta) & set(sheet.index))
     cases = sheet["status"][samples] == 1
     kept = beta[samples].groupby(level=0).mean()
-    kept = kept[kept.isna().T.groupby(cases).mean().max() <= 0.2]
+    missing = kept.isna().T.groupby(cases).mean().max()
+    kept = kept[missing <= np.clip(2 * missing.median(), 0.2, 0.5)]
     m_values = np.log2(kept / (1 - kept)).T
     assert (list(study.samples.index), list(study.methylation.ids)) == (samples, list(kept.index))
     np.testing.assert_array_equal(study.status, cases)

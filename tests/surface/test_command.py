@@ -154,7 +154,7 @@ COMMANDS = {
     **{f"simulate {name}": one for name, one in command.commands["simulate"].commands.items()},
 }
 # The flags that the command acts on itself.
-OWN_FLAGS = ("out", "force", "scheduler", "verbose", "network")
+OWN_FLAGS = ("out", "force", "scheduler", "verbose", "network", "title", "summary")
 
 
 def library_defaults(name):
@@ -170,6 +170,8 @@ def library_defaults(name):
             "replicate": [ne.validate.replicate],
             "check": [ne.rank_genes],
             "fetch": [],
+            "meta": [ne.meta_analyze],
+            "export": [ne.EwasResult.export],
         }
         own = others[name] if name in others else [getattr(ne, name)]
         functions = [ne.io.read_pathways, ne.read_network, ne.Dataset, ne.Study, *own]

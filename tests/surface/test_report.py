@@ -19,7 +19,7 @@ from scipy import stats
 import netewas as ne
 from netewas.genes import pathways
 from netewas.report import figures
-from netewas.sites import regions
+from netewas.sites.regions import clusters, scan
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 
@@ -320,8 +320,9 @@ def test_genes_and_pathways_have_a_direction(demo):
 @pytest.mark.usefixtures("no_figures")
 def test_the_methods_state_each_test_and_threshold(demo, ranking):
     for words in (
-        f"2 to {regions.MOST_CPGS} consecutive CpGs with gaps of at most {regions.LARGEST_GAP:,}",
-        f"p ≤ {regions.LISTED_P} and at least two CpGs at p ≤ {regions.MEMBER_P} ",
+        f"2 to {clusters.N_NEIGHBOURS + 1} consecutive CpGs",
+        f"gaps of at most {clusters.LARGEST_GAP:,} bases",
+        f"runs with p ≤ {scan.LOCATING_P} were kept",
         f"at least {pathways.MIN_GENES} genes",
         f"{pathways.N_ROTATIONS} random rotations",
         "moderated t test",

@@ -20,6 +20,7 @@ class RivalSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
     """The options of all the rival methods; each has its own few."""
 
     min_delta: ClassVar = 0
+    adaptive: ClassVar = False
 
     method: str
     n_subsamples: int | None = None

@@ -41,10 +41,9 @@ def rank(inputs: RankingInputs) -> Ordering:
         return learn(own).scores(own.evidence, own.loci.of_gene)
 
     prior, scores = learn(data), genes.map(posterior)
-    # The own evidence breaks ties.
-    keys = scores.map(
-        lambda score: -1.0 * ranks_of(np.lexsort((genes.ordering.evidence.log_p(), -score)))
-    )
+    # The own evidence breaks ties, also those within the rounding of single precision.
+    log_p = genes.ordering.evidence.log_p()
+    keys = scores.map(lambda score: -ranks_of(np.lexsort((log_p, -score.round(5)))).astype(float))
     return Ordering(
         finding_order(inputs.tests(prior.weights), keys),
         scores.ordering,

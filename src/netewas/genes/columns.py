@@ -57,6 +57,7 @@ def pathway_columns(record: RunRecord) -> Columns:
             "Its genes' mean normal score, less that of genes of like size and degree.",
         ),
         **columns.TESTS,
+        **columns.OTHER_TESTS,
         "direction": ("Direction", "That of three quarters of its loci with p ≤ 0.05, or mixed."),
         "n_up": ("Up", f"Its loci with p ≤ 0.05 that are {terms.direction(True)}."),
         "n_down": ("Down", f"Its loci with p ≤ 0.05 that are {terms.direction(False)}."),

@@ -79,7 +79,7 @@ def pathway_table(
         "score": score,
         "top_genes": pd.Series([", ".join(genes[own]) for own in leading], dtype=genes.dtype),
     }
-    keys = both.map(lambda own: -1.0 * ranks_of(np.lexsort((-own[0], own[1]))))
+    keys = both.map(lambda own: -ranks_of(np.lexsort((-own[0], own[1]))).astype(float))
     return ranked_table(columns, finding_order(tests, keys))
 
 

@@ -53,7 +53,7 @@ def factor_slopes(loadings: Floats, effects: Floats, error: float) -> Doubles:
     return slopes
 
 
-def _biweight_slopes(x: Floats, y: Floats) -> Doubles:
+def _biweight_slopes(x: Floats, y: Floats) -> Floats:
     """Regression through the origin that ignores the features far from it."""
     weighted = x.T
     for _ in range(N_REWEIGHTINGS):

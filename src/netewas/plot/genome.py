@@ -13,7 +13,14 @@ from netewas.model.p_values import SMALLEST_P
 from netewas.plot import style
 from netewas.results.effects import SCALE_NAMES, mean_columns
 from netewas.results.result import Result
-from netewas.results.tables import chromosome_names, has_values, site_genes, sites_near, taken
+from netewas.results.tables import (
+    chromosome_names,
+    distinct_sites,
+    has_values,
+    site_genes,
+    sites_near,
+    taken,
+)
 
 # Between two chromosomes, as a share of the genome.
 GAP = 0.004
@@ -69,7 +76,7 @@ def _drawn(sites: pd.DataFrame) -> pd.DataFrame:
         # With hidden factors, a small p-value can have any rank.
         small = np.flatnonzero(sites["p_value"].to_numpy() < MOST_DRAWN / 100 / len(sites))
         sites = taken(sites, np.union1d(ranks - 1, small[:: 1 + 5 * len(small) // MOST_DRAWN]))
-    return sites.drop_duplicates("cpg")
+    return distinct_sites(sites)
 
 
 def _karyotype_order(name: str) -> tuple[float, str]:
@@ -196,7 +203,7 @@ def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     keys: dict[str, Any]
     if len(near) <= MOST_SHOWN:
         lower.vlines(x, low, high, list(colours), linewidth=1)
-        faces = list(colours.mask(colours == style.GREY, "white"))
+        faces = style.faces(colours)
         lower.scatter(x, estimate, 18, faces, edgecolors=list(colours), zorder=3)
         keys, look = style.finding_entries(colours, fdr, terms), {}
     else:
@@ -217,7 +224,7 @@ def region(ranking: Result, rank: int = 1, *, ax: Axes | None = None) -> Axes:
     lower.xaxis.set_major_formatter("{x:,.0f}")
     lower.locator_params("x", nbins=4, integer=True)
     for place, (label, column) in enumerate(means.items()):
-        own = style.class_look(place) | look
+        own: dict[str, Any] = style.class_look(place) | look
         (entries[label],) = upper.plot(x, near[column], ms=4, lw=1, **own)
     if means:
         upper.set_ylabel(f"Mean {terms.measure}\n({SCALE_NAMES[terms.scale]})")

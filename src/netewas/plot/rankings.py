@@ -39,7 +39,7 @@ def top_genes(result: Result, top: int = 20, *, ax: Axes | None = None) -> Axes:
         estimate, low, high = genes["delta"], np.zeros(len(genes)), genes["delta"]
     ax.axvline(int(adjusted and terms.is_ratio), color=style.GREY, linewidth=0.8)
     ax.hlines(rows, low, high, list(colours), linewidth=1.2)
-    faces = list(colours.mask(colours == style.GREY, "white"))
+    faces = style.faces(colours)
     ax.scatter(estimate, rows, 26, faces, edgecolors=list(colours), zorder=3)
     if adjusted and terms.is_ratio:
         ax.set_xscale("log")

@@ -86,7 +86,8 @@ def gene_cpgs(study: Study | Result, gene: str, top: int = 16, *, ax: Axes | Non
         raise InputError(f"The study's annotation has no gene {gene!r}.")
     cpgs, assay = study.annotation[own], study.methylation
     if isinstance(source, Result) and "p_value" in source.tables["sites"]:
-        ranks = source.tables["sites"].drop_duplicates("cpg").set_index("cpg")["rank"]
+        sites = source.tables["sites"]
+        ranks = sites[sites["cpg"].isin(cpgs["cpg"])].groupby("cpg")["rank"].first()
         weakness = ranks.reindex(cpgs["cpg"]).to_numpy(float)
     else:
         model = LinearModel.unmoderated(study.design, assay)

@@ -25,6 +25,7 @@ UP, DOWN, INK = "#D55E00", "#0072B2", "#1C2126"
 PALE = {UP: "#F0B68A", DOWN: "#8FC3E3", INK: "#B5A6CF"}
 # Grey is for what is not significant, and for guides.
 GREY, LIGHT_GREY = "#8A8A8A", "#C4C4C4"
+COLOURS = (*PALE, *PALE.values(), GREY)
 # The trait's classes. With the markers they make 30 different pairs.
 CLASS_COLOURS = ("#009E73", "#882E72", "#DDAA33", "#CC79A7", "#77772A")
 MARKERS = "o^sDvP"
@@ -43,15 +44,23 @@ def class_look(place: int) -> dict[str, Any]:
 
 def finding_colours(rows: pd.DataFrame, fdr: float, terms: EffectTerms) -> pd.Series:
     """Grey for a row that is no finding, and else by its direction and its kind."""
-    rows = as_found(rows, fdr)
+    rows = as_found(rows.filter(regex="^(effect|delta|direction|support|q_value)"), fdr)
+    # Whole arrays are coloured faster by their places in `COLOURS`.
     signs = rows["effect" if has_values(rows, "effect") else "delta"]
-    colours = pd.Series(np.where(signs > 0, UP, DOWN) if terms.is_signed else INK, rows.index)
+    up, down, ink, grey = map(COLOURS.index, (UP, DOWN, INK, GREY))
+    places = np.where(signs > 0, up, down) if terms.is_signed else np.full(len(rows), ink)
     if has_values(rows, "direction"):
-        colours = colours.mask(rows["direction"].isin(["mixed"]), INK)
+        places[rows["direction"].isin(["mixed"])] = ink
     if "support" in rows:
-        pale = rows["support"].isin([UNADJUSTED_ONLY])
-        colours[pale] = colours[pale].map(PALE)
-    return colours.where(rows["q_value"] <= fdr, GREY) if has_values(rows, "q_value") else colours
+        places[rows["support"].isin([UNADJUSTED_ONLY])] += len(PALE)
+    if has_values(rows, "q_value"):
+        places[~(rows["q_value"] <= fdr)] = grey
+    return pd.Series(pd.Categorical.from_codes(places, COLOURS), rows.index)
+
+
+def faces(colours: pd.Series) -> list[str]:
+    """A row that is no finding has a hollow marker."""
+    return ["white" if colour == GREY else colour for colour in colours]
 
 
 def finding_entries(colours: pd.Series, fdr: float, terms: EffectTerms) -> dict[str, Line2D]:

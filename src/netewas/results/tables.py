@@ -63,6 +63,11 @@ def sites_near(sites: pd.DataFrame, region: Any, flank: int) -> pd.DataFrame:
     return near[near["chr"] == region["chr"]].drop_duplicates("cpg").sort_values("pos")
 
 
+def distinct_sites(sites: pd.DataFrame) -> pd.DataFrame:
+    """Each CpG's first row. It has several only with a gene, cell type or model for each."""
+    return sites.drop_duplicates("cpg") if {"gene", "cell_type", "model"} & {*sites} else sites
+
+
 def site_genes(sites: pd.DataFrame) -> pd.Series:
     """Each row's gene or genes; missing where it has none."""
     names = sites.get("gene", sites.get("genes", pd.Series(None, sites.index, object)))

@@ -121,7 +121,7 @@ def effect(row: dict[Any, Any], terms: EffectTerms) -> str:
     q = "the gene's q" if "top_cpg" in row else "q"
     text = f"({'; '.join(parts)}; {q} = {row['q_value']:.2g}{kind(row)})"
     if terms.is_signed:
-        text = f"{terms.direction(row.get('effect', row.get('delta')) > 0)} {text}"
+        text = f"{terms.direction(row['effect' if 'effect' in row else 'delta'] > 0)} {text}"
     if "cell_type" in row:
         text = f"in {row['cell_type']}, {text}"
     return text + "; it may measure a genotype" * bool(row.get("genotype_like"))

@@ -39,7 +39,8 @@ def find_removed_batch(matrix: Readable, design: Design, samples: pd.DataFrame) 
     # Chance is what the noise gives with a random sign for each subject. Strong factors are left
     # out of it, because a good layout balances them over the batches.
     axes = principal_axes(rows, min(N_COMPONENTS, max(plain.dimension // 8, 1))).astype(np.float32)
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), rows.shape)[:, design.subjects]
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), rows.shape)
+    signs = signs[:, design.subjects]
     noise = plain.residuals(np.ascontiguousarray((rows - rows @ axes @ axes.T) * signs))
     shares = {}
     for name, codes in batches.items():
