@@ -154,7 +154,8 @@ COMMANDS = {
     **{f"simulate {name}": one for name, one in command.commands["simulate"].commands.items()},
 }
 # The flags that the command acts on itself.
-OWN_FLAGS = ("out", "force", "scheduler", "verbose", "network", "title", "summary")
+OWN_FLAGS = ("out", "force", "scheduler", "verbose", "network", "title")
+OWN_FLAGS_OF = {"replicate": ["summary"], "export": ["model"], "meta": ["names"]}
 
 
 def library_defaults(name):
@@ -191,7 +192,7 @@ def stated_defaults(name):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_reaches_the_library(name):
     flags = {option.name for option in COMMANDS[name].params if isinstance(option, click.Option)}
-    assert flags - set(OWN_FLAGS) <= library_defaults(name).keys()
+    assert flags - {*OWN_FLAGS, *OWN_FLAGS_OF.get(name, [])} <= library_defaults(name).keys()
 
 
 @pytest.mark.parametrize("name", COMMANDS)

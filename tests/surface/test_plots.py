@@ -231,7 +231,7 @@ def test_a_report_plans_only_figures_that_draw(ranking, baselines, monkeypatch):
     shown = [
         [picture.svg for picture in figures.pictures(result.sections(result))] for result in results
     ]
-    assert [len(pictures) for pictures in shown] == [15, 5, 4, 0]
+    assert [len(pictures) for pictures in shown] == [16, 5, 4, 0]
     assert all(map(all, shown))
 
 

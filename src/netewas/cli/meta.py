@@ -51,7 +51,7 @@ COLUMNS = [
 @click.option(
     "--correct/--no-correct",
     default=None,
-    help="Correct each cohort's bias and inflation where they are clear.  [default: correct]",
+    help="Correct each cohort's bias and inflation where they are clear, as is the default.",
 )
 @opt.options(*COLUMNS, opt.JOBS, opt.VERBOSE)
 def meta(cohorts: tuple[Path, ...], out: str, force: bool, verbose: bool, **chosen: Any) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netewas.arrays import Doubles, Floats
+from netewas.arrays import Floats
 
 # Tukey's biweight is 95% efficient for normal errors at this many standard deviations.
 BIWEIGHT_LIMIT = 4.685
@@ -21,7 +21,7 @@ MOST_EXCESS = 1.1
 MOST_STEPS, TOLERANCE = 100, 1e-3
 
 
-def factor_slopes(loadings: Floats, effects: Floats, error: float) -> Doubles:
+def factor_slopes(loadings: Floats, effects: Floats, error: float) -> Floats:
     """The slopes in ``effects = loadings @ slopes + own effects + noise``.
 
     The features' own effects follow a mixture over a grid of means, fitted by EM as in MOUTHWASH

@@ -30,7 +30,8 @@ class BetaAssay(Assay):
         # With a selection of rows, `values` reads them and does not return the stored M values.
         rows = np.arange(assay.shape[0]) if assay.rows is None else assay.rows
         scale = "percent" if assay.scale == "percent" else "beta"
-        return cls(**dict(parts, rows=rows, scale=scale))
+        parts.update(rows=rows, scale=scale)
+        return cls(**parts)
 
     def read(self, rows: slice | Indices) -> Measurements:
         block = super().read(rows)
