@@ -109,8 +109,7 @@ def few(
         return level + (values - level) * np.repeat([spread, 1], sizes)
 
     values, status, true = few_samples(widened, *sizes, rng)
-    # Heavy tails can give a value that would be refused as no M value.
-    study = as_study(values, {"y": status}, status="y", case=1, methylation_scale="as-given")
+    study = as_study(values, {"y": status}, status="y", case=1)
     return outcome(ne.ewas(study, n_jobs=1).sites, true)
 
 
@@ -124,8 +123,8 @@ def cells(backgrounds: dict[str, Background]) -> Cells:
                 for flaw in ("", "gaps", "unequal variances"):
                     words = "repeats", layout.__name__.replace("_", " "), flaw, name
                     yield title(*words), partial(repeats, background, layout, flaw)
-        n = 48 if name == "cervix" else 40  # some of its arrays are of one person
-        yield f"robust, {n} samples, {name}", partial(robust, background, n, two_classes, "")
+        if name != "cervix":  # the test refuses its 37 samples
+            yield f"robust, 40 samples, {name}", partial(robust, background, 40, two_classes, "")
         if name in ("heavy tails", "blood", "cortex"):
             for trait in (two_classes, groups, skewed_number):
                 words = "robust", trait.__name__.replace("_", " "), "gaps", name

@@ -25,12 +25,11 @@ def fitted_formula(record: Any) -> str:
     factors = [f"factor_{number + 1}" for number in range(settings.n_factors)]
     terms += [factors[0], "...", factors[-1]] if factors[3:] else factors
     subject = _quoted(study.pairs or "subject")
-    if study.within_subjects:
-        terms.append(f"strata({subject})" if study.kind == Survival.kind else subject)
-    elif study.n_subjects < study.n_samples and not (
-        settings.is_robust or study.kind == Survival.kind or study.mean_depth
-    ):
-        terms.append(f"(1 | {subject})")
+    if study.n_subjects < study.n_samples and study.kind != Survival.kind:
+        if study.within_subjects:
+            terms.append(subject)
+        elif not (settings.is_robust or study.mean_depth):
+            terms.append(f"(1 | {subject})")
     return f"{left} ~ {' + '.join(terms)}"
 
 
