@@ -30,6 +30,12 @@ TILE = TILE_SITES
 cdef enum:
     RUN = 32
     CACHE_LINE = 64
+    BATCH = 48  # pairs that have passed the filter wait until they are this many
+
+
+cdef struct Pair:
+    int gene, site
+    float size
 
 
 cdef inline void offer(
@@ -115,15 +121,16 @@ cdef class RoundedGenes:
         """
         cdef Py_ssize_t n_sites = block.shape[0], n_tiles = (n_sites - 1) // TILE_SITES + 1
         cdef Py_ssize_t width = block.shape[1], depth = sizes.shape[1], edge = depth - rank
-        cdef Py_ssize_t p, tile, k, s, g, first, n_own, m
+        cdef Py_ssize_t p, tile, k, s, g, first, n_own, m, n_larger, n_passed = 0
         cdef int8_t[:, ::1] rounded = np.zeros((n_tiles * TILE_SITES, width), np.int8)
         cdef float[:, ::1] storage = np.zeros((n_tiles * TILE_SITES, 3), np.float32)
         cdef Rounding* roundings = <Rounding*>&storage[0, 0]
         cdef Filter find = tile_filter()
         cdef float limits[PANEL_GENES]
         cdef uint32_t masks[TILE_SITES]
-        cdef uint32_t mask, rows
-        cdef float size
+        cdef uint32_t rows
+        cdef Pair pair
+        cdef Pair passed[BATCH + PANEL_GENES * TILE_SITES]
         with nogil:
             for s in range(n_sites):
                 roundings[s] = round_row(&block[s, 0], width, 127, &rounded[s, 0])
@@ -149,10 +156,22 @@ cdef class RoundedGenes:
                         k = lowest_bit(masks[m])
                         masks[m] &= masks[m] - 1
                         rows &= rows - (masks[m] == 0)
-                        g, s = first + k, tile * TILE_SITES + m
-                        size = fabsf(dot(&self.genes[g, 0], &block[s, 0], width))
-                        if size > sizes[g, edge]:
-                            insert_site(&sizes[g, 0], &sites[g, 0], depth, size, first_site + <int>s)
-                            limits[k] = sizes[g, edge] - self.errors[g]
+                        passed[n_passed] = Pair(<int>(first + k), <int>(tile * TILE_SITES + m), 0)
+                        n_passed += 1
+                    if n_passed < BATCH and tile + 1 < n_tiles:
+                        continue
+                    # No branch waits for a product here, so the processor overlaps them.
+                    n_larger = 0
+                    for m in range(n_passed):
+                        pair = passed[m]
+                        pair.size = fabsf(dot(&self.genes[pair.gene, 0], &block[pair.site, 0], width))
+                        passed[n_larger] = pair
+                        n_larger += pair.size > sizes[pair.gene, edge]
+                    for m in range(n_larger):
+                        g, s = passed[m].gene, first_site + passed[m].site
+                        if passed[m].size > sizes[g, edge]:
+                            insert_site(&sizes[g, 0], &sites[g, 0], depth, passed[m].size, <int>s)
+                            limits[g - first] = sizes[g, edge] - self.errors[g]
+                    n_passed = 0
                 for g in range(first, first + n_own):
                     floors[g] = max(floors[g], sizes[g, edge])

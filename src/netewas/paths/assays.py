@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from netewas.arrays import Bools, Doubles, Indices
+from netewas.arrays import Bools, Doubles, Indices, Singles
+from netewas.model.algebra import pair_products
 from netewas.model.design import Design
 from netewas.model.edge_regression import EdgeFits, Rows, regress_edges
 from netewas.model.factors import MIN_FEATURES, SAMPLES_PER_FACTOR, estimate_factors
+from netewas.runtime.blocks import row_blocks
 from netewas.study.assay import Assay
 from netewas.study.study import Study
 
@@ -78,10 +80,21 @@ class JointAssays:
         the other gene. Without the trait in the model, that correlation is gone.
         """
         within, pooled = (
-            np.abs(self.regress(sites, genes, design).correlation)
+            np.abs(self._correlations(sites, genes, design))
             for design in (self.adjusted, self.given_factors)
         )
         return pooled < np.minimum(POOLED_Z / np.sqrt(self.given_factors.dimension), within / 2)
+
+    def _correlations(self, sites: Indices, genes: Indices, design: Design) -> Singles:
+        """With residuals of 0 at the gaps. A CpG or a gene of many edges is adjusted only once."""
+        distinct, columns = np.unique(genes, return_inverse=True)
+        y, order = design.standardized(self.expression, distinct)[0], np.argsort(sites)
+        found = np.empty(len(sites), np.float32)
+        for block in row_blocks(len(sites), design.n_samples):
+            own, rows = np.unique(sites[order[block]], return_inverse=True)
+            x = design.standardized(self.methylation, own)[0]
+            found[order[block]] = pair_products(x, y, rows, columns[order[block]])
+        return found
 
 
 def join_assays(study: Study, n_factors: int | None) -> JointAssays:

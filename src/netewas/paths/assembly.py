@@ -45,7 +45,9 @@ def assemble(inputs: PathInputs, found: Paths) -> PathFindings:
         table["permutation_p_value"] = null.p_values(listed.counts)
         convergence += null.convergence
     z = inputs.genes.main.associations.z if options.adaptive else None
-    spread = spread_evidence(methylation.values, inputs.tester.scores, assays.adjusted, genes, z)
+    spread = spread_evidence(
+        methylation.values, inputs.tester.scores, assays.adjusted, genes, z, n_jobs
+    )
 
     _note_omissions(options, found, listed, inputs.audit)
     convergence.warn(inputs.audit)

@@ -59,17 +59,19 @@ class Candidates:
         chosen = np.concatenate([family.edges.chosen for family in families])
         chosen &= (q < 1) | np.isin(tested % n_genes, genes.leading)
         selected = sites.sites * n_genes + sites.genes
-        edges = np.union1d(selected, tested[chosen | (q < LISTED_Q) | (q <= options.fdr)])
+        kept = tested[chosen | (q < LISTED_Q) | (q <= options.fdr)]
+        edges = np.sort(np.append(selected, kept[~np.isin(kept, selected, assume_unique=True)]))
+        of_tested = _places(edges, tested)
         site, gene = np.divmod(edges, n_genes)
 
         def of_tests(values: np.ndarray, default: float) -> np.ndarray:
-            return _look_up(edges, tested, values, default)
+            return np.append(values, default)[of_tested]
 
         return cls(
             site,
             gene,
             cis.holds(site, gene),
-            _look_up(edges, selected, sites.counts, 0),
+            np.append(sites.counts, 0)[_places(edges, selected)],
             genes.counts[gene],
             of_tests(chosen, False),
             of_tests(np.concatenate([family.edges.log_p for family in families]), 0.0),
@@ -128,9 +130,9 @@ def scores_of(order: Indices) -> Doubles:
     return -np.argsort(order).astype(np.float64)
 
 
-def _look_up(wanted: Indices, keys: Indices, values: np.ndarray, default: float) -> np.ndarray:
-    """The value of each wanted key among the distinct ``keys``."""
+def _places(wanted: Indices, keys: Indices) -> Indices:
+    """The place of each wanted key among the distinct ``keys``, or else their number."""
     order = np.append(np.argsort(keys), len(keys))
     places = order[np.searchsorted(keys[order[:-1]], wanted)]
     places[np.append(keys, -1)[places] != wanted] = len(keys)
-    return np.append(values, default)[places]
+    return places

@@ -108,7 +108,7 @@ def _squares(model: SiteModel, split: Split) -> _Errors:
     for path, share in zip(errors, ROW_SHARES, strict=True):
         fit.restart()
         for step, threshold in enumerate(THRESHOLDS / np.sqrt(len(train))):
-            converged.append(model.solve(fit, threshold, share))
+            converged.append(model.solve(fit, threshold, share, rough=True))
             places = fit.pattern.locate(fit.entries)
             coef = sparse.coo_array((fit.coef, places), (len(sites), len(held_genes)))
             path[step] = np.square(held_genes - coef.T @ held_sites).sum()

@@ -1,7 +1,5 @@
 """Keep, for each gene, the sites that correlate most with it."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -28,21 +26,6 @@ MOST_FILTERED_SAMPLES = 4096
 CAUTION = 2.5
 
 
-def correlation_blocks(
-    methylation: Floats, design: Design, genes: Floats
-) -> Iterator[tuple[slice, slice, Floats]]:
-    """Blocks of genes and sites with their correlations, which the next block overwrites."""
-    buffer = np.empty(min(len(genes), BLOCK_GENES) * min(len(methylation), BLOCK_SITES), np.float32)
-    for first_site in range(0, len(methylation), BLOCK_SITES):
-        columns = slice(first_site, first_site + BLOCK_SITES)
-        sites = design.standardized(methylation[columns])[0]
-        for first_gene in range(0, len(genes), BLOCK_GENES):
-            checkpoint()
-            rows = slice(first_gene, first_gene + BLOCK_GENES)
-            out = buffer[: len(genes[rows]) * len(sites)].reshape(-1, len(sites))
-            yield rows, columns, np.matmul(genes[rows], sites.T, out=out)
-
-
 def strongest_sites(
     methylation: Floats, design: Design, genes: Floats, depth: int, *, hasty: bool = True
 ) -> tuple[Indices, Floats]:
@@ -54,8 +37,12 @@ def strongest_sites(
     shape = len(genes), min(depth, len(methylation))
     sizes, sites = np.full(shape, -1, np.float32), np.zeros(shape, np.intc)
     if not (_screening.HAS_FILTER and len(genes) and genes.shape[1] <= MOST_FILTERED_SAMPLES):
-        for rows, columns, block in correlation_blocks(methylation, design, genes):
-            _screening.keep_strongest(block, columns.start, sizes[rows], sites[rows])
+        for first in range(0, len(methylation), BLOCK_SITES):
+            block = design.standardized(methylation[first : first + BLOCK_SITES])[0]
+            for first_gene in range(0, len(genes), BLOCK_GENES):
+                checkpoint()
+                rows = slice(first_gene, first_gene + BLOCK_GENES)
+                _screening.keep_strongest(genes[rows] @ block.T, first, sizes[rows], sites[rows])
         return sites.astype(np.intp), sizes
 
     rounded = _screening.RoundedGenes(np.ascontiguousarray(genes, np.float32))

@@ -14,6 +14,10 @@ from netewas.paths.screening import strongest_sites
 
 #: In units of correlation: a few thousandths of a usual threshold.
 TOLERANCE = 5e-4
+#: A fit that is only a warm start, or gives a held-out error, is solved to this share of its
+#: threshold. With ten hidden factors that moves the least errors by under 0.02%, and changes 0.2%
+#: of the edges that a half-sample selects in the end.
+ROUGH_SHARE = 0.1
 #: The row threshold as a share of the entry threshold, where a target size sets them. A heavier
 #: one favours sites that follow a latent factor over sites that act on one gene.
 ROW_SHARE = 0.1
@@ -52,9 +56,11 @@ class SiteModel:
         half = self.design.subset(samples)
         fit, sites = self.start(half)
         if self.size is None:
-            steps = np.append(THRESHOLDS[1.5 * self.alpha < THRESHOLDS][::2], self.alpha)
-            for threshold in steps / np.sqrt(len(samples)):
-                converged = self.solve(fit, threshold, self.beta / self.alpha)
+            unit, row_share = 1 / np.sqrt(len(samples)), self.beta / self.alpha
+            for start in THRESHOLDS[1.5 * self.alpha < THRESHOLDS][::2]:
+                self.solve(fit, start * unit, row_share, rough=True)
+            threshold = self.alpha * unit
+            converged = self.solve(fit, threshold, row_share)
         else:
             # No joint fit is much larger than the marginal one at the same threshold.
             strengths = np.abs(fit.gradient(slice(0, len(sites))))
@@ -83,10 +89,13 @@ class SiteModel:
         pattern = Pattern(len(genes), starts, (np.cumsum(first) - 1, columns))
         return RowSweeps(half.standardized(self.methylation, sites)[0], genes, pattern), sites
 
-    def solve(self, fit: RowSweeps, threshold: float, row_share: float) -> bool:
+    def solve(
+        self, fit: RowSweeps, threshold: float, row_share: float, rough: bool = False
+    ) -> bool:
         """Move ``fit`` to this entry threshold, a correlation, and say whether it converged."""
         shrinkage = Shrinkage(threshold, row_share * threshold, self.u, self.v)
-        return fit.solve(shrinkage, TOLERANCE) <= TOLERANCE
+        tolerance = max(TOLERANCE, rough * ROUGH_SHARE * threshold)
+        return fit.solve(shrinkage, tolerance) <= tolerance
 
     def _reach_size(
         self, fit: RowSweeps, size: int, threshold: float, lowest: float

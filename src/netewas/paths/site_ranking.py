@@ -1,12 +1,16 @@
 """Evidence for the CpGs whose effect is spread too thinly over genes for a fit to select it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special, stats
 
 from netewas.arrays import Doubles, Floats, Indices
 from netewas.model.design import Design
-from netewas.paths.screening import correlation_blocks
 from netewas.paths.search import GeneScores
+from netewas.runtime.blocks import row_blocks
+from netewas.runtime.interrupts import checkpoint
+from netewas.runtime.parallel import map_in_threads
 
 #: The standard deviations of the normal statistics of true gene → status and CpG → gene edges.
 STATUS_SPREAD = 2.5
@@ -17,7 +21,12 @@ EM_STEPS = 100
 
 
 def spread_evidence(
-    methylation: Floats, scores: Floats, within: Design, genes: GeneScores, z: Doubles | None
+    methylation: Floats,
+    scores: Floats,
+    within: Design,
+    genes: GeneScores,
+    z: Doubles | None,
+    n_jobs: int | None,
 ) -> Doubles:
     """Each site's quantile in a weighted sum of squared correlations with the leading genes.
 
@@ -25,17 +34,27 @@ def spread_evidence(
     """
     responses = within.standardized(scores, genes.leading)[0]
     weights: Floats = genes.counts[genes.leading].astype(np.float64)
+    blocks = row_blocks(len(methylation), max(len(responses) // 4, within.n_samples))
+
+    def over_sites(summary: Callable[[Floats], Floats], rows: Floats) -> list[Floats]:
+        """Of the squared products of ``rows`` with each block of sites."""
+
+        def summarize(sites: slice) -> Floats:
+            checkpoint()
+            products = rows @ within.standardized(methylation[sites])[0].T
+            return summary(np.square(products, out=products))
+
+        return map_in_threads(summarize, blocks, n_jobs)
+
     if z is not None:
-        totals, peaks = np.zeros((2, len(responses)))
-        for rows, _, block in correlation_blocks(methylation, within, responses):
-            np.square(block, out=block)
-            totals[rows] += block.sum(axis=1)
-            peaks[rows] = np.maximum(peaks[rows], block.max(axis=1))
-        follows = _follows(within.dimension * totals, within.dimension * peaks, len(methylation))
+        parts = over_sites(lambda r2: np.array([r2.sum(axis=1), r2.max(axis=1)]), responses)
+        squares = within.dimension * np.array(parts, np.float64)
+        follows = _follows(squares[:, 0].sum(axis=0), squares[:, 1].max(axis=0), len(methylation))
         weights = mediator_weights(z, genes.leading, follows)
-    sums = np.zeros(len(methylation))
-    for rows, columns, block in correlation_blocks(methylation, within, responses):
-        sums[columns] += weights[rows].astype(np.float32) @ np.square(block, out=block)
+    weighted = np.sqrt(weights)[:, None] * responses
+    if len(weighted) > weighted.shape[1]:  # fewer rows give the same sums of squares
+        weighted = np.linalg.qr(weighted, "r")
+    sums = np.concatenate(over_sites(lambda r2: r2.sum(axis=0), weighted.astype(np.float32)))
     return (stats.rankdata(sums) - 0.5) / len(sums)
 
 
