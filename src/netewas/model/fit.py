@@ -76,4 +76,4 @@ class Fit:
         precision = inverses(matrix @ self.covariance[rows] @ matrix.T)
         statistic = np.einsum("ia,iab,ib->i", estimates, precision, estimates) / divisor
         z = z_of_log_p(f_log_p(np.maximum(statistic, 0), len(matrix), df))
-        return Associations(effect, se, df, np.where(np.isfinite(se * z), z, 0))
+        return Associations(effect, se, df, np.where(np.isfinite(se) & np.isfinite(z), z, 0))

@@ -117,7 +117,8 @@ class ModelSections(Sections):
         for model, own in rows.groupby("model", observed=True):
             part = self.parts[str(model)]
             parts.append(part.shown(name, own[["model", *part.result.tables[name]]]))
-        return pd.concat(parts).loc[rows.index]
+        # The classes' means differ by model, and would push the last columns off the page.
+        return pd.concat(parts).loc[rows.index].filter(regex="^(?!mean_(case|control)$)")
 
     def links(self) -> dict[str, str]:
         return self.first.links()
