@@ -167,6 +167,19 @@ def test_a_damaged_line_is_named(line, cause, folder):
         ne.Dataset(folder(change=lambda rows: [*rows[:70], line, *rows[70:]]), SHEET)
 
 
+@pytest.mark.parametrize(
+    ("form", "line"),
+    [
+        ("DSS", "chr2\t\t9\t3"),
+        ("methylKit", "chr2.7\tchr2\t7\tF\t12\t\t75.00"),
+        ("coverage", "ch\tr2\t7\t7\t50\t1\t1"),
+    ],
+)
+def test_a_damaged_first_line_does_not_pass_for_a_title(form, line, folder):
+    with pytest.raises(InputError, match=r"S3\S+, line [12], does not have"):
+        ne.Dataset(folder(form, lambda rows: [line, *rows]), SHEET)
+
+
 def test_a_cut_archive_is_named(folder):
     (path,) = folder().glob("S3*")
     path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()))[:-200])

@@ -12,7 +12,7 @@ from netewas.io.files import File
 
 # Titles, comments and a track line take fewer lines, and no format has more fields.
 HEAD_LINES, MOST_FIELDS = 50, 60
-_NUMBER = r"[\d.,]+(e[-+]?\d+)?"
+_NUMBER = r"[\d.,]+([eE][-+]?\d+)?"
 
 
 class Columns(NamedTuple):
@@ -66,6 +66,7 @@ def find_layout(path: Path) -> Layout | None:
         block = next(File(path, "methylation", QuietAudit(), stack).blocks(), None)
     lines = block.text[: 1 << 16].split("\n")[:HEAD_LINES] if block else []
     header: list[str] = []
+    header_line = 0
     for number, line in enumerate(lines, 1):
         separator = " " if "\t" in line else next((mark for mark in ";," if mark in line), " ")
         separator = " " if len(line.split(separator)) < 4 else separator
@@ -75,18 +76,21 @@ def find_layout(path: Path) -> Layout | None:
         if not 4 <= len(fields) <= MOST_FIELDS:
             continue
         if not any(re.fullmatch(_NUMBER, field) for field in fields):
-            header = fields
+            header, header_line = fields, number
         elif not line.startswith("#") and (
             found := _by_names(header, len(fields)) or _by_shape(fields, path.name)
         ):
             # An earlier line of numbers is a damaged row, which must not pass for a title.
-            rows = (n for n, own in enumerate(lines, 1) if _begins_like(own, fields, separator))
-            return Layout(found, separator, len(fields), min(number, next(rows, number)))
+            below = enumerate(lines[header_line:number], header_line + 1)
+            rows = (n for n, own in below if _is_like_a_row(own, fields, separator))
+            return Layout(found, separator, len(fields), next(rows, number))
     return None
 
 
-def _begins_like(line: str, fields: list[str], separator: str) -> bool:
-    return bool(re.match(rf"{re.escape(fields[0])}[\t{separator}]\d", line))
+def _is_like_a_row(line: str, fields: list[str], separator: str) -> bool:
+    cells = line.split("\t" if "\t" in line else separator)
+    n_numbers = sum(bool(re.fullmatch(r"[\d.]+", cell)) for cell in cells)
+    return n_numbers > 0 and (cells[0] == fields[0] or n_numbers >= 3)
 
 
 def _by_names(header: list[str], width: int) -> Format | None:
