@@ -1,6 +1,7 @@
 """Read counts beside DSS: power at an equal false share, time, shuffled labels, and memory.
 
-python benchmarks/read_counts.py [power] [speed] [shuffled --data DATA] [genome] [--quick]
+python benchmarks/read_counts.py [power] [speed] [genome] [--quick]
+python benchmarks/read_counts.py [shuffled] [known] --data DATA
 
 DSS needs R with Debian's r-bioc-dss and r-cran-data.table. --quick leaves DSS out, and fails if
 the false share is too high or the power too low.
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from itertools import product
 from pathlib import Path
 
@@ -22,6 +24,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 import netewas as ne
+from netewas.cli import command
 
 sys.path.insert(0, str(Path(__file__).parent / "calibration"))
 import cells_counts as cells
@@ -91,7 +94,7 @@ def power(options: argparse.Namespace) -> None:
             write_study(folder, cells.DESIGNS[name](None), noise, seed, cells.N_CPGS)
             for folder, (name, noise, seed) in zip(folders, runs, strict=True)
         ]
-        rivals = [{}] * len(runs) if options.quick else run_dss(folders)
+        rivals = [{}] * len(runs) if options.quick or options.no_dss else run_dss(folders)
         for folder, run, true, others in zip(folders, runs, truths, rivals, strict=True):
             for test, sites in ({"netewas": run_netewas(folder)} | others).items():
                 rows.append({"design": run[0], "test": test} | scores(sites, true))
@@ -129,7 +132,7 @@ def shuffled(options: argparse.Namespace) -> None:
         ("seq_imr90_h1_wgbs", ["cell"], {}),
     ):
         sheet, runs = pd.read_table(options.data / name / "samples.tsv"), []
-        for _ in range(20 if len(sheet) > 4 else 4):
+        for _ in range(60 if len(sheet) > 4 else 4):
             order = sheet.sample(frac=1, random_state=rng).sort_values(within, kind="stable")
             labelled = order.assign(y=np.arange(len(sheet)) % 2)
             result = ne.ewas(ne.Study(options.data / name, labelled, **cells.CLASSES, **model))
@@ -140,6 +143,29 @@ def shuffled(options: argparse.Namespace) -> None:
         )
 
 
+def known(options: argparse.Namespace) -> None:
+    """The real comparisons, by the command, with the best regions and the number of long ones."""
+    for name, model in {
+        "seq_nanopore_imprinting": "--status allele --case bl6 --pairs mouse",
+        "seq_imr90_h1_wgbs": "--status cell --case imr90",
+        "seq_apl_rrbs": "--status group --case APL",
+        "seq_lupus_2x2_rrbs": "--status case --case SLE --covariates cell",
+        "seq_dss_2v2": "--status group --case cond2",
+        "seq_methylkit_2v2": "--status group --case test",
+    }.items():
+        with tempfile.TemporaryDirectory() as out, redirect_stdout(None):
+            files = ["--samples", str(options.data / name / "samples.tsv"), "--out", out]
+            command.main(["ewas", *files, *model.split()], standalone_mode=False)
+            result = ne.load(out)
+        sites, regions = result.supported(result.sites), result.supported(result.dmrs)
+        lengths = (regions["end"] - regions["start"] + 1)[regions["effect"] < 0]
+        print(f"{name}: {len(sites):,} of {len(result.sites):,} CpGs, {len(regions):,} regions")
+        if len(long := lengths[lengths >= 100_000]):
+            print(f"{len(long)} losses are of 100 kb or more, and cover {long.sum():,} bases")
+        if len(regions):
+            print(regions[["chr", "start", "end", "n_cpgs", "effect", "q_value"]].head(3))
+
+
 def genome(options: argparse.Namespace) -> None:
     import resource
 
@@ -147,9 +173,9 @@ def genome(options: argparse.Namespace) -> None:
         folder, design = Path(temporary), cells.two_classes((10, 10), (15, 15), 1.5)
         n = options.genome_cpgs
         write_study(folder, design, cells.beta_binomial, options.first_seed, n, 22)
-        command = [sys.executable, "-m", "netewas", "ewas"]
-        command += ["--samples", folder / "samples.tsv", "--status", "y", "--case", "1"]
-        subprocess.run([*command, "--out", folder / "out"], check=True, stdout=subprocess.DEVNULL)
+        line = [sys.executable, "-m", "netewas", "ewas"]
+        line += ["--samples", folder / "samples.tsv", "--status", "y", "--case", "1"]
+        subprocess.run([*line, "--out", folder / "out"], check=True, stdout=subprocess.DEVNULL)
         report = (folder / "out/report.html").stat().st_size / 1e6
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds, peak = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9
@@ -158,14 +184,15 @@ def genome(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (power, speed, shuffled, genome)}
+    parts = {part.__name__: part for part in (power, speed, shuffled, known, genome)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["power"], help=", ".join(parts))
     parser.add_argument("--data", type=Path, help="a folder of the public studies")
     parser.add_argument("--draws", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--cpgs", type=int, default=50_000, help="for speed")
-    parser.add_argument("--genome-cpgs", type=int, default=28_000_000, help="needs 35 GB of disk")
+    parser.add_argument("--genome-cpgs", type=int, default=28_000_000, help="needs 45 GB of disk")
+    parser.add_argument("--no-dss", action="store_true")
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
     logging.disable(logging.WARNING)

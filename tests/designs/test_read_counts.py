@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import netewas as ne
 from netewas.io.counts import joining
+from netewas.model.counts import CountModel
 from netewas.runtime import memory
 
 N_CPGS, N_TRUE = 2000, 100
@@ -58,6 +59,17 @@ def test_it_is_close_to_the_chi_squared_test_where_reads_are_binomial():
     assert 0.95 < ratio.quantile(0.02) < ratio.quantile(0.98) < 1.1
     p = 2 * stats.t.sf(np.abs(sites["effect"] / sites["se"]), sites["df"])
     np.testing.assert_allclose(sites["p_value"], p, rtol=1e-6)
+
+
+def test_the_correlation_within_few_subjects_is_not_underestimated():
+    rng, person = np.random.default_rng(0), np.arange(24) // 3
+    shared, own = rng.normal(size=(N_CPGS, 8))[:, person], rng.normal(size=(N_CPGS, 24))
+    sheet = pd.DataFrame({"y": person % 2, "person": person}).rename("S{:02}".format)
+    depth = pd.DataFrame(30, IDS, sheet.index)
+    methylated = depth * 0 + rng.binomial(depth, special.expit(0.35 * (shared + own)))
+    study = ne.Study((methylated, depth), sheet, **CLASSES, pairs="person")
+    model = CountModel.estimate(study.design, study.methylation)
+    assert model.correlation == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_value_counts_by_its_reads_and_none_without_any():

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from netewas._kernels import _counts
 from netewas.arrays import CInts, Doubles, Floats, Indices, Singles
@@ -92,7 +92,7 @@ class CountModel(LinearModel):
         prior = DispersionPrior.fit(likelihoods, ranges)
         if design.has_repeats and not design.is_paired:
             dispersions = _moments(prior.posterior(likelihoods, ranges))[0].mean(axis=1)
-            shared = _correlation(residuals, depth, dispersions, design.subjects)
+            shared = _correlation(residuals, depth, dispersions, design.subjects, model._columns)
             model = replace(model, correlation=shared)
         return replace(model, dispersions=prior)
 
@@ -122,10 +122,15 @@ class CountModel(LinearModel):
         return np.ascontiguousarray(block.values), np.ascontiguousarray(block.depth)
 
     def _site(self) -> _counts.Site:
+        k, subjects = self.design.n_tested, self.design.subjects.astype(np.intc)
+        return _counts.Site(self._columns, k, self._strata, subjects, self.correlation)
+
+    @property
+    def _columns(self) -> Doubles:
+        """Columns × samples, with the tested ones last."""
         design, k = self.design, self.design.n_tested
         rows = design.matrices[0][:, : design.n_samples].astype(np.float64)
-        columns, subjects = np.vstack([rows[: -2 * k], rows[-k:]]), design.subjects.astype(np.intc)
-        return _counts.Site(columns, k, self._strata, subjects, self.correlation)
+        return np.vstack([rows[: -2 * k], rows[-k:]])
 
     @property
     def _strata(self) -> CInts:
@@ -166,7 +171,9 @@ def _moments(posterior: Singles) -> tuple[Singles, Singles]:
     return mean, np.sqrt(np.maximum(square - mean**2, 0) + GRID_VARIANCE * mean**2)
 
 
-def _correlation(residuals: Floats, depth: Floats, dispersions: Floats, subjects: Indices) -> float:
+def _correlation(
+    residuals: Floats, depth: Floats, dispersions: Floats, subjects: Indices, columns: Doubles
+) -> float:
     """The regression of the products of a subject's residuals on their site's dispersion."""
     members = (subjects[:, None] == np.unique(subjects)).astype(np.float32)
     weights = (residuals != 0) * depth / (1 + np.maximum(depth - 1, 0) * dispersions[:, None])
@@ -174,8 +181,12 @@ def _correlation(residuals: Floats, depth: Floats, dispersions: Floats, subjects
     def products(cells: Floats) -> Doubles:
         return np.square(cells @ members).sum(axis=1) - np.square(cells).sum(axis=1)
 
-    found = dispersions @ products(weights * residuals)
-    expected = dispersions**2 @ products(weights)
+    # The fit takes from a subject's products what the hat matrix has between its samples.
+    basis, n_pairs = linalg.orth(columns.T).T, products(np.ones((1, len(subjects))))[0]
+    between, leverage = products(basis).sum() / n_pairs, len(basis) / len(subjects)
+    restored = (1 - leverage) * products(weights * residuals) + between * products(np.sqrt(weights))
+    found, kept = dispersions @ restored, 1 - between * n_pairs / len(subjects)
+    expected = kept * dispersions**2 @ products(weights)
     return float(np.clip(found / max(expected, 1e-30), 0, MAX_CORRELATION))
 
 

@@ -49,6 +49,9 @@ def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     top, placed = check_integer("top", top, 0), sites.dropna(subset=["chr", "pos"])
     chromosome = chromosome_names(placed["chr"])
     position = placed["pos"].astype(float)
+    # A panel or a part of a chromosome fills its place.
+    first = position.groupby(chromosome).min()
+    position -= chromosome.map(first) - 1
     lengths = position.groupby(chromosome).max()
     lengths = lengths[sorted(lengths.index, key=_karyotype_order)]
     widths = lengths + GAP * lengths.sum()
@@ -105,6 +108,8 @@ def volcano(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
         "effect": terms.definition,
         "delta": terms.unadjusted,
     }
+    if result.record.study.mean_depth:  # it is the effect
+        del definitions["effect_beta"]
     column = next(name for name in definitions if has_values(rows, name))
     x, label = rows[column], definitions[column]
     if terms.is_ratio and column == "effect":
