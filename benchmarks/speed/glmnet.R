@@ -7,10 +7,10 @@ family <- arguments[4]
 y <- if (family == "cox") survival::Surv(columns[, 1], columns[, 2]) else columns[, 1]
 x <- columns[, -seq_len(NCOL(y))]
 seconds <- replicate(15, {
-  start <- Sys.time()
+  start <- proc.time()
   fit <- glmnet(x, y, family = family, alpha = as.numeric(arguments[3]), nlambda = 20,
                 lambda.min.ratio = 0.1)
   stopifnot(length(fit$lambda) == 20)
-  as.numeric(Sys.time() - start, units = "secs")
+  sum((proc.time() - start)[c("user.self", "sys.self")])
 })
 cat(min(seconds))
