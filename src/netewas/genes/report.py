@@ -10,14 +10,17 @@ from netewas.genes import sentences
 from netewas.genes.columns import gene_columns, pathway_columns
 from netewas.model.other_traits import Number, Survival
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
-from netewas.results.tables import has_values
+from netewas.results.tables import as_found, has_values
 from netewas.sites.report import SiteSections
 from netewas.sites.sentences import order
 
 
 class GeneSections(SiteSections):
     template = "genes/templates/methods.html"
-    key_columns = "rank gene effect se hazard_ratio q_value q_value_without_factors support top_cpg"
+    key_columns = (
+        "rank gene effect se hazard_ratio q_value effect_without_factors q_value_without_factors "
+        "support top_cpg"
+    )
     repeats = SiteSections.repeats | {"n_loci": "n_genes"}
     saved_only = (
         *SiteSections.saved_only,
@@ -96,6 +99,9 @@ class GeneSections(SiteSections):
         } | shared
 
     def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+        if "direction" in rows:
+            # It is that of the main test, which a finding of the other test may contradict.
+            rows = rows.assign(direction=as_found(rows, self.record.settings.fdr)["direction"])
         rows = super().shown(name, rows)
         if "locus" in rows:
             rows["locus"] = rows["locus"].mask(rows["locus"] == rows["gene"])
@@ -119,7 +125,8 @@ class GeneSections(SiteSections):
         yield from self.factor_figures()
         called = self.found(genes)
         for gene in called.drop_duplicates("top_cpg").head(2).itertuples():
-            yield from self.cpg_figures(f"{gene.gene}: its top CpG", gene.top_cpg)
+            title = gene.gene if gene.gene == gene.top_cpg else f"{gene.gene}: its top CpG"
+            yield from self.cpg_figures(title, gene.top_cpg)
         if study.kind not in (Number.kind, Survival.kind) and len(study.classes) > 1:
             for name in called["gene"].head(1)[called["n_cpgs"] > 1]:
                 yield Plan(
@@ -152,7 +159,9 @@ class GeneSections(SiteSections):
                 "a covariate or a factor.",
                 partial(ne.plot.rank_changes, ranking, "covariates"),
             )
-        if not genes["rank"].equals(genes["rank_without_network"]):
+        # Where the hidden factors decide the order, this would repeat the figure above.
+        by_factors = adaptive and order(self.record, genes, "genes")
+        if not (by_factors or genes["rank"].equals(genes["rank_without_network"])):
             yield Plan(
                 "The ranking against the p-values",
                 "Genes above the diagonal rank higher than their own p-value alone would put them.",

@@ -135,19 +135,23 @@ def rank_changes(
     genes = genes[genes[both].min(axis=1) <= check_integer("top", top, 1)]
     settings = ranking.record.settings
     called = genes["q_value"] <= settings.fdr
+    other = genes.index.isin(ranking.supported(genes).index) & ~called
+    way = "with" if "q_value_with_factors" in genes else "without"
 
     ax = style.axes(ax)
     limits = (1.4 * genes[both].to_numpy().max(), 0.7)
     ax.plot(limits, limits, color=style.GREY, linewidth=0.8, zorder=0)
     groups: dict[str, Any] = {
         f"q ≤ {settings.fdr:g}": (called, {"color": style.INK, "linewidths": 0, "zorder": 3}),
-        f"q > {settings.fdr:g}": (~called, {"facecolors": "none", "edgecolors": style.GREY}),
+        f"Passes only {way} the factors": (other, {"color": style.PALE[style.INK], "linewidths": 0}),
+        "No finding": (~(called | other), {"facecolors": "none", "edgecolors": style.GREY}),
     }
     dots = {
         label: ax.scatter(
             genes[column][rows], genes[both[0]][rows], 14, **{"linewidths": 0.6} | look
         )
         for label, (rows, look) in groups.items()
+        if rows.any()
     }
     ax.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
     if without == "network":

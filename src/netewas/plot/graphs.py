@@ -197,6 +197,6 @@ def _label(ax: Axes, place: Any, text: str, colour: str | None, **font: Any) -> 
         "ha": "center",
         "va": "center",
         "fontsize": style.SMALL - 1,
-        "color": (colour or style.INK) if face == "white" else "white",
+        "color": style.GREY if faint else "white" if face in style.PALE else style.INK,
     } | font
     ax.text(place[0], place[1], text, bbox=box, **look)

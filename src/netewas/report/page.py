@@ -15,6 +15,8 @@ from netewas.report.sections import Sections
 
 N_ROWS = 10
 # The summary's columns for a table that has no effects, or no q-values.
+#: The summary leaves out a column that equals this other one.
+REPEATS = {"q_value_without_factors": "q_value", "effect_beta": "effect", "top_cpg": "gene"}
 STAND_INS = {"effect": "delta", "q_value": "selection_probability"}
 
 
@@ -61,7 +63,7 @@ def _leading_rows(sections: Sections) -> pd.DataFrame:
     result = sections.result
     name = next(name for name, table in result.tables.items() if len(table))
     head = result.leading(name, N_ROWS).dropna(axis=1, how="all")
-    for column, same in (("q_value_without_factors", "q_value"), ("effect_beta", "effect")):
+    for column, same in REPEATS.items():
         if column in head and head[column].equals(head.get(same)):
             head = head.drop(columns=column)
     if not sections.has_two_kinds():

@@ -14,7 +14,7 @@ from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Fi
 from netewas.report.wording import counted, sentence_case
 from netewas.results.effects import mean_columns
 from netewas.results.sections import StudySections
-from netewas.results.tables import count_findings, has_values, site_genes
+from netewas.results.tables import CONFLICTING, count_findings, has_values, site_genes
 from netewas.sites import sentences
 from netewas.sites.columns import CELL_TYPE_COLUMNS, contrast_columns, region_columns, site_columns
 from netewas.sites.fitted_formula import fitted_formula
@@ -162,6 +162,8 @@ class SiteSections(StudySections):
         if self.has_two_kinds():
             way = "with" if self.record.findings.factors.adjusted else "without"
             caption += f" Its test is {way} the hidden factors."
+            if sites["support"].isin([CONFLICTING]).any():
+                caption += " A grey point with a small p has the opposite sign in the other test."
         if len(result.called(sites)) and "cell_type" not in sites:
             caption += " The dashed line marks the false discovery rate."
         n_unplaced = sites["cpg"][sites["pos"].isna()].nunique() if "pos" in sites else 0
