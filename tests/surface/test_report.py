@@ -35,6 +35,7 @@ addEventListener("load", () => {
     table.querySelector("input").dispatchEvent(new Event("input"));
   };
   const seen = { first: column(1), link: table.querySelector("td a").href };
+  seen.cut = [...document.querySelectorAll(".scroll")].map((e) => e.scrollWidth - e.clientWidth);
   table.querySelector("[data-step='1']").click();
   seen.second = column(0);
   seen.faint = [...table.querySelector("tbody").rows].map((r) => r.className === "faint");
@@ -97,6 +98,7 @@ def test_the_report_works_in_a_browser_and_text_stays_text(awkward, tmp_path):
     report.write_text(page.replace("</body>", f"{READER}</body>"), encoding="utf-8")
     flags = [
         *("--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"),
+        "--window-size=1200,800",
         *("--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"),
     ]
     shown = subprocess.run(
@@ -115,6 +117,7 @@ def test_the_report_works_in_a_browser_and_text_stays_text(awkward, tmp_path):
     assert unquote(seen["link"]) == f"https://www.ncbi.nlm.nih.gov/gene/?term={markup}"
     assert len(seen["widths"]) == 12
     assert min(seen["widths"]) > 0
+    assert max(seen["cut"]) == 0
     assert (seen["doubt"], seen["requests"]) == (markup, 0)
     assert markup in seen["title"]
     assert all(name in svg_texts(page)[1] for name in genes["gene"][1:13])

@@ -27,11 +27,12 @@ def leading_genes(ranking: Any, called: pd.DataFrame, terms: EffectTerms) -> lis
         cpg, names = row["top_cpg"], called["gene"][called["top_cpg"] == row["top_cpg"]].tolist()
         if len(names) > 3:
             names[2:] = [f"{len(names) - 2} more"]
-        text = f"at {cpg}, {effect(row, terms)}"
+        at = "" if names == [cpg] else f"at {cpg}, "
+        text = at + effect(row, terms)
         if means and not terms.is_signed and not terms.of_spread:
             site = ranking.sites[ranking.sites["cpg"] == cpg].iloc[0]
             order = sorted(means, key=lambda group: site[means[group]])
-            text = f"at {cpg}, highest in {order[-1]} and lowest in {order[0]} {effect(row, terms)}"
+            text = f"{at}highest in {order[-1]} and lowest in {order[0]} {effect(row, terms)}"
         if row.get("direction") == "mixed":
             text += "; other CpGs of the gene go the opposite way"
         leaders.append((listed(names), text))

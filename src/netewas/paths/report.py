@@ -88,10 +88,9 @@ class PathSections(StudySections):
         sentences += prior(counts)
         called = found.called(found.paths)
         if "direction_agrees" in called and len(called):
-            given = " given the factors" if counts.factors and counts.factors.adjusted else ""
             sentences.append(
                 f"In {called['direction_agrees'].sum():,} of the {counted(len(called), 'path')} "
-                f"that passed{given}, the indirect effect has the sign of the CpG's own "
+                f"with q ≤ {settings.fdr:g}, the indirect effect has the sign of the CpG's own "
                 "association with the trait."
             )
         if settings.adaptive and settings.n_subsamples and len(found.paths):
@@ -110,6 +109,7 @@ class PathSections(StudySections):
         if has_values(rows, "indirect_effect"):
             idle = ["slope", "gene_coefficient", "cpg_gene_score", "gene_status_score", "own_gene"]
             idle += ["indirect_se", "indirect_low", "indirect_high"]
+            idle += ["gene_delta", "cpg_delta", "cpg_status_p_value", "direction_agrees"]
             rows = rows.assign(interval=interval_text(*_interval(rows)))
             rows = rows.drop(columns=idle, errors="ignore")
         if "equivalent_cpgs" in rows:
@@ -135,7 +135,8 @@ class PathSections(StudySections):
         yield from self.factor_figures()
         yield Plan(
             "Expression of the top genes",
-            "The adjusted association with the trait, with its 95% confidence interval."
+            "The association with the trait, with its 95% interval."
+            + " Each is from the test that the gene passes." * self.has_two_kinds()
             if has_values(found.genes, "effect")
             else "The difference between the classes, without adjustment.",
             partial(ne.plot.top_genes, found),
@@ -169,8 +170,9 @@ def _path(found: Any, path: dict[Any, Any]) -> str:
     if not found.record.settings.adaptive:
         numbers = f"score {path['score']:.2f}; {numbers}"
     text = (
-        f"more methylation goes with {'more' if correlation > 0 else 'less'} expression (r = "
-        f"{correlation:.2f}), and expression is {found.terms.direction(effect > 0)} ({numbers})"
+        f"more methylation goes with {'more' if correlation > 0 else 'less'} expression "
+        f"({'adjusted ' * (correlation != path['correlation'])}r = {correlation:.2f}), "
+        f"and expression is {found.terms.direction(effect > 0)} ({numbers})"
     )
     return "; ".join(
         filter(None, [path.get("kind"), UNADJUSTED_ONLY if unadjusted else None, text])

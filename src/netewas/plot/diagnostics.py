@@ -143,7 +143,10 @@ def rank_changes(
     ax.plot(limits, limits, color=style.GREY, linewidth=0.8, zorder=0)
     groups: dict[str, Any] = {
         f"q ≤ {settings.fdr:g}": (called, {"color": style.INK, "linewidths": 0, "zorder": 3}),
-        f"Passes only {way} the factors": (other, {"color": style.PALE[style.INK], "linewidths": 0}),
+        f"Passes only {way} the factors": (
+            other,
+            {"color": style.PALE[style.INK], "linewidths": 0},
+        ),
         "No finding": (~(called | other), {"facecolors": "none", "edgecolors": style.GREY}),
     }
     dots = {

@@ -144,8 +144,16 @@ def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axe
 
     ax = style.axes(ax, height=max(3, 0.8 + 0.22 * max(len(cpgs), len(genes))))
 
-    def join(start: Any, end: Any, score: float, sign: float, called: bool) -> None:
-        colour = style.GREY if not called else style.UP if sign > 0 else style.DOWN
+    def is_unadjusted(rows: pd.DataFrame) -> pd.Series:
+        return rows.get("support", pd.Series("", rows.index)).isin([UNADJUSTED_ONLY])
+
+    def join(start: Any, end: Any, score: float, sign: float, paths: pd.DataFrame) -> None:
+        """``paths`` are those that have this edge."""
+        called, colour = len(found.supported(paths)) > 0, style.UP if sign > 0 else style.DOWN
+        if not called:
+            colour = style.GREY
+        elif end == status_at and is_unadjusted(found.supported(paths)).all():
+            colour = style.PALE[colour]
         width = 0.5 + 2 * np.nan_to_num(score, nan=0.5)
         ax.plot(*np.transpose([start, end]), "-" if called else "--", color=colour, linewidth=width)
 
@@ -159,12 +167,13 @@ def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axe
         signs = signs.mask(unadjusted, expressed["effect_without_factors"])
     # An edge is tested by the adjusted correlation, where the table has one.
     tested = paths.get("adjusted_correlation", paths["correlation"])
-    for path, sign, passes in zip(paths.itertuples(), tested, called, strict=True):
-        join(cpg_at[path.cpg], gene_at[path.gene], path.cpg_gene_score, sign, passes)
+    for path, sign in zip(paths.itertuples(), tested, strict=True):
+        own = paths.loc[[path.Index]]
+        join(cpg_at[path.cpg], gene_at[path.gene], path.cpg_gene_score, sign, own)
     for gene, path in genes.iterrows():
-        passes = called[paths["gene"] == gene].any()
-        join(gene_at[gene], status_at, path["gene_status_score"], signs[gene], passes)
-        colour = None if passes else style.GREY
+        through = paths["gene"] == gene
+        join(gene_at[gene], status_at, path["gene_status_score"], signs[gene], paths[through])
+        colour = None if called[through].any() else style.GREY
         _label(ax, gene_at[gene], style.plain(gene, 16), colour, style="italic")
     for cpg, place in cpg_at.items():
         colour = None if called[paths["cpg"] == cpg].any() else style.GREY
@@ -177,6 +186,8 @@ def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axe
         "Positive association": Line2D([], [], color=style.UP),
         "Negative": Line2D([], [], color=style.DOWN),
     }
+    if is_unadjusted(paths).any():
+        entries[f"Pale: {UNADJUSTED_ONLY}"] = Line2D([], [], color=style.PALE[style.DOWN])
     if not called.all():
         entries[f"Not significant (q > {fdr:g})"] = Line2D([], [], color=style.GREY, linestyle="--")
     style.legend(ax, entries)

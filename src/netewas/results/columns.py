@@ -47,6 +47,7 @@ def effects(terms: EffectTerms, where: str = "") -> Columns:
         ),
         "hazard_ratio_per_sd_low": ("Per SD, from", "The lower end of its 95% interval."),
         "hazard_ratio_per_sd_high": ("Per SD, to", "The upper end of its 95% interval."),
+        "interval_per_sd": ("95% CI per SD", "The 95% confidence interval of that ratio."),
         "df": ("df", "The degrees of freedom of the test."),
         "se_beta": ("SE in beta", "The standard error of the effect in beta."),
         "effect_beta": (f"{terms.name} in beta", "The same model, fitted to beta values."),

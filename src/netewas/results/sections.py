@@ -127,7 +127,8 @@ class StudySections(Sections):
         if study.n_subjects not in (None, study.n_samples) and not study.pairs:
             sentences.append(
                 "Some samples are so alike that they are of one person, so the "
-                f"{study.n_samples:,} count as {study.n_subjects:,} subjects. The warnings name them."
+                f"{study.n_samples:,} count as {study.n_subjects:,} subjects. "
+                "The warnings name them."
             )
         if study.mean_depth:
             depths = listed([f"{depth:g} in {name}" for name, depth in study.mean_depth.items()])
@@ -164,6 +165,8 @@ class StudySections(Sections):
             del rows["se"]
             rows["effect"] = shown["estimate"]
             rows["interval"] = interval_text(shown["low"], shown["high"])
+        if self.result.terms.is_ratio:
+            rows = _with_ratios(rows)
         if has_values(rows, "chr"):
             bases = [cell_text(rows.pop(c)) for c in ("pos", "start", "end") if c in rows]
             chromosome = chromosome_names(rows.pop("chr"))
@@ -229,3 +232,13 @@ def covariates(study: StudyRecord) -> list[str]:
 
 def interval_text(low: pd.Series, high: pd.Series) -> pd.Series:
     return (cell_text(low) + " to " + cell_text(high)).where(np.isfinite(high - low))
+
+
+def _with_ratios(rows: pd.DataFrame) -> pd.DataFrame:
+    """The other test's effect as a ratio too, and one column for the interval per SD."""
+    others = rows.filter(regex="^effect_with(out)?_factors$")
+    rows = rows.assign(**np.exp(others.clip(upper=700)))
+    if "hazard_ratio_per_sd" in rows:
+        ends = rows.pop("hazard_ratio_per_sd_low"), rows.pop("hazard_ratio_per_sd_high")
+        rows["interval_per_sd"] = interval_text(*ends)
+    return rows

@@ -19,11 +19,12 @@ from netewas.sites import sentences
 from netewas.sites.columns import CELL_TYPE_COLUMNS, contrast_columns, region_columns, site_columns
 from netewas.sites.fitted_formula import fitted_formula
 
-#: The constants that templates/test.html states.
+#: What templates/test.html needs beside the record.
 TEST_CONSTANTS = {
     "number_limit": other_traits.NUMBER_LIMIT,
     "most_inflation": linear.MOST_INFLATION,
     "factor_strength": factors.STRENGTH,
+    "because": sentences.because,
     "most_unnamed": cell_types.MOST_UNNAMED,
 }
 

@@ -58,8 +58,8 @@ def two_kinds(found: pd.DataFrame, has_factors: bool) -> tuple[int, str]:
 def hidden_factors(factors: Any) -> str:
     """What separates the two kinds of finding, and which of them the q-values are."""
     if not factors.n_estimated:
-        return f"No hidden factors were adjusted for ({factors.reason})."
-    which = "given them" if factors.adjusted else f"without them ({factors.reason})"
+        return f"No hidden factors were adjusted for, {because(factors)}."
+    which = "given them" if factors.adjusted else f"without them, {because(factors)}"
     return (
         f"The {counted(factors.n_estimated, 'hidden factor')} "
         f"explain{'s' * (factors.n_estimated == 1)} {factors.share_of_trait:.0%} of the trait. An "
@@ -67,6 +67,18 @@ def hidden_factors(factors: Any) -> str:
         "they are the trait's biology, and false if they are a batch or a mixture of cells. The "
         f"tables' effects and q-values are {which}."
     )
+
+
+def because(factors: Any) -> str:
+    """Why ``q_value`` is not given any hidden factors."""
+    return {
+        "requested": "as was asked for",
+        "kept on request": "as was asked for",
+        "determine the trait": "since little of the trait would be left to test",
+        "none found": "since none were found",
+        "too few features": "since there are too few features to estimate them",
+        "too few samples": "since there are too few samples to estimate them",
+    }.get(factors.reason, f"for this reason: {factors.reason}")
 
 
 def order(record: RunRecord, table: pd.DataFrame, nouns: str) -> list[str]:

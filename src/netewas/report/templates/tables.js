@@ -1,4 +1,7 @@
 // Search, sort and page each table. Without this script, a table shows its first page.
+// The widths are in pixels. That of paper is A4's, within its margins.
+const NARROWEST_WINDOW = 900;
+const PAPER = 660;
 for (const listing of document.querySelectorAll(".listing")) {
   const rows = JSON.parse(listing.querySelector("script").textContent);
   rows.forEach((row, place) => (row.faint = listing.dataset.faint[place] === "1"));
@@ -10,6 +13,16 @@ for (const listing of document.querySelectorAll(".listing")) {
   const collator = new Intl.Collator("en", { numeric: true });
   let sorted = rows;
   let matching = rows;
+
+  // A table that is too wide is scaled down. In a narrow window it scrolls instead.
+  const fit = () => {
+    const table = listing.querySelector("table");
+    table.style.cssText = "width: min-content";
+    const needed = 1.03 * table.offsetWidth;
+    const room = Math.max(listing.clientWidth, NARROWEST_WINDOW);
+    table.style.cssText =
+      `--screen-zoom: ${Math.min(room / needed, 1)}; --paper-zoom: ${Math.min(PAPER / needed, 0.7)}`;
+  };
 
   const show = (first) => {
     const page = matching.slice(first, first + pageSize);
@@ -28,6 +41,7 @@ for (const listing of document.querySelectorAll(".listing")) {
         holder.textContent = text;
       });
     }
+    fit();
     const count = (number) => number.toLocaleString("en");
     pager.querySelector("output").textContent = page.length
       ? `${count(first + 1)}–${count(first + page.length)} of ${count(matching.length)}`
