@@ -15,9 +15,9 @@ from netewas.runtime.interrupts import checkpoint
 # A block's products stay in the cache until they have been read.
 BLOCK_SITES = 2048
 BLOCK_GENES = 512
-# The filter's sites stay in a core's cache, as floats and as integers. With many samples they
-# cannot, and enough of them must share each pass over the genes.
-FILTER_CELLS = 1 << 17
+# The filter's sites stay in a core's cache as integers. A quarter as many are no faster, and their
+# calls hold the GIL for a fifth of the time. Enough sites must share each pass over the genes.
+FILTER_CELLS = 1 << 19
 FEWEST_TILES = 8
 # The filter's rounding blurs a correlation by about 0.02, which is then 1.3 standard errors.
 MOST_FILTERED_SAMPLES = 4096
