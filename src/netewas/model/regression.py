@@ -65,10 +65,9 @@ class Regression(ABC):
         differ in their correlations, or where those within subjects differ from those between.
         """
         parts = self.residuals(block) * self._loadings[0]
-        if self.design.has_repeats:
-            parts = parts @ self._loadings[1]
-        lengths = np.sqrt(np.einsum("ij,ij->i", parts, parts))[:, None]
-        return padded(parts / np.maximum(lengths, 1e-30), np.float32)
+        parts = padded(parts @ self._loadings[1] if self.design.has_repeats else parts, np.float32)
+        parts *= 1 / np.maximum(np.sqrt(np.einsum("ij,ij->i", parts, parts)), 1e-30)[:, None]
+        return parts
 
     @property
     def influence_df(self) -> float:

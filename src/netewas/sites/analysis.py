@@ -17,6 +17,8 @@ from netewas.sites.beta_scale import robust_fit
 from netewas.sites.fitting import AssayFit
 from netewas.sites.genotypes import genotype_like
 from netewas.sites.options import SiteOptions
+from netewas.sites.regions.clusters import Clusters
+from netewas.sites.regions.correlations import ResidualCorrelations
 from netewas.sites.regions.table import region_table
 from netewas.sites.result import SiteFindings
 from netewas.sites.tables import site_table
@@ -67,6 +69,7 @@ class SiteResults:
     table: pd.DataFrame
     sites: Indices
     dmrs: pd.DataFrame | None
+    correlations: ResidualCorrelations
     #: For every CpG of the assay.
     genotype_like: Bools
     findings: SiteFindings
@@ -80,7 +83,9 @@ def site_results(
     fits, fdr = fitted.fits, fitted.options.fdr
     genotypes = genotype_like(study.methylation, study.design, fitted.options.n_jobs)
     table, sites, q = site_table(study, fits, among, fdr, genotype_like=genotypes)
-    dmrs = region_table(study, fits, among, fitted.options, audit or Audit())
+    clusters = Clusters.from_positions(study.probes, among)
+    bands = fits.map(lambda fit: ResidualCorrelations(fit, clusters))
+    dmrs = region_table(study, bands, among, fitted.options, audit or Audit())
     findings = SiteFindings(
         n_sites_called=n_called(table["q_value"], fdr),
         n_genotype_like_called=n_called(table["q_value"][genotypes[sites]], fdr),
@@ -89,4 +94,4 @@ def site_results(
         inflation_without_factors=inflation(fits.without_factors.associations.z[among]),
         factors=fitted.adjustment.findings(q, fdr),
     )
-    return SiteResults(table, sites, dmrs, genotypes, findings)
+    return SiteResults(table, sites, dmrs, bands.main, genotypes, findings)

@@ -140,7 +140,7 @@ def _one_model(study: Study, options: SiteOptions, trend: Sequence[object] | Non
         fitted = fit_study(study, study.methylation, options)
         found = site_results(study, fitted, audit=audit)
         tables, findings = {"sites": found.table, "dmrs": found.dmrs}, found.findings
-        tables["correlations"] = correlation_table(study, fitted.main)
+        tables["correlations"] = correlation_table(found.correlations)
     settings = EwasSettings(
         fdr=options.fdr,
         test=options.test,

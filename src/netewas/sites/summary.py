@@ -13,21 +13,18 @@ from netewas.io.tsv import write_tsv
 from netewas.results.tables import has_values
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
-from netewas.sites.fitting import AssayFit
-from netewas.sites.regions.clusters import Clusters
 from netewas.sites.regions.correlations import ResidualCorrelations
-from netewas.study.study import Study
 
 COLUMNS = "cpg cell_type chr pos genes effect se df n p_value effect_beta se_beta"
 
 
-def correlation_table(study: Study, fit: AssayFit) -> pd.DataFrame | None:
+def correlation_table(measured: ResidualCorrelations) -> pd.DataFrame | None:
     """Each CpG's correlations with its next neighbours, from which regions can be pooled."""
-    clusters = Clusters.from_positions(study.probes)
+    fit, clusters = measured.fit, measured.clusters
     places = np.flatnonzero((clusters.room > 0) | (np.roll(clusters.room, 1) > 0))
     if not 0 < len(places) <= MOST_CORRELATED or fit.design.trait.hypothesis.is_joint:
         return None
-    room, measured = clusters.room[places], ResidualCorrelations(fit, clusters)
+    room = clusters.room[places]
     band = np.empty((room.max(), len(places)), np.int8)
 
     def fill(block: slice) -> None:

@@ -1,6 +1,7 @@
 """The correlations between the statistics of neighbouring CpGs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from netewas._kernels import _regions
 from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.runtime.blocks import row_blocks, spaced_rows
+from netewas.runtime.parallel import map_in_threads
 from netewas.sites.fitting import AssayFit
 from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters
 
@@ -19,6 +21,8 @@ FURTHEST = 2**13
 CPGS_PER_DF = 50
 #: A distance with about this few pairs of CpGs leans on the mean of its lag.
 RARE = 10
+#: The correlations of up to this many CpGs are kept, in 80 bytes each. That covers any array.
+MOST_KEPT = 1_000_000
 
 
 class Band(Protocol):
@@ -32,7 +36,7 @@ class Band(Protocol):
 
 @dataclass(frozen=True)
 class ResidualCorrelations:
-    """A `Band` that is computed on request. ``[:]`` gives all of it.
+    """A `Band` that is computed on request, and kept unless it is a whole genome's.
 
     Where variances are moderated, an entry is a covariance of two statistics, and may exceed 1.
     """
@@ -45,15 +49,28 @@ class ResidualCorrelations:
         """The degrees of freedom of one correlation."""
         return self.fit.model.influence_df
 
-    def __getitem__(self, places: Indices | slice) -> Singles:
+    def __getitem__(self, places: Indices) -> Singles:
+        if len(self.clusters.rows) > MOST_KEPT:
+            return self._compute(places, n_jobs=1)
+        return self._whole[places]
+
+    @cached_property
+    def _whole(self) -> Singles:
+        return self._compute(slice(None), self.fit.n_jobs)
+
+    def _compute(self, places: Indices | slice, n_jobs: int | None) -> Singles:
         rows, room = self.clusters.rows[places], self.clusters.room[places]
         band = np.zeros((len(rows), N_NEIGHBOURS), np.float32)
         clustered = np.flatnonzero((room > 0) | (np.roll(room, 1) > 0))
-        for block in row_blocks(len(clustered), min(self.fit.design.n_samples // 4, 512)):
+
+        def fill(block: slice) -> None:
             some = clustered[block.start : block.stop + N_NEIGHBOURS]
             unit = self.fit.model.influences(self.fit.assay.read(rows[some].astype(np.intp)))
             products = _regions.band_products(unit, room[some], N_NEIGHBOURS)
             band[clustered[block]] = products[: block.stop - block.start]
+
+        width = min(self.fit.design.n_samples, 2048)
+        map_in_threads(fill, row_blocks(len(clustered), width), n_jobs)
         return band
 
 

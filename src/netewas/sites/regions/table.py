@@ -34,22 +34,25 @@ AVERAGED = ("df", "effect_beta", "delta")
 
 def region_table(
     study: Study,
-    fits: WithAndWithout[AssayFit],
+    bands: WithAndWithout[ResidualCorrelations],
     among: Indices,
     options: SiteOptions,
     audit: Audit,
 ) -> pd.DataFrame | None:
     """Of the CpGs ``among`` those of the study. None if there are no targets and no neighbours."""
+    fits = bands.map(lambda band: band.fit)
     if options.targets is not None:
         clusters, spans, given = options.targets.locate(study.probes, among, audit)
-        both = fits.map(lambda fit: _measure(_scan(fit, clusters), fit, spans))
+        both = fits.map(
+            lambda fit: _measure(_scan(ResidualCorrelations(fit, clusters)), fit, spans)
+        )
         tests = both.map(lambda own: RowTests(own.z, benjamini_hochberg(two_sided_p(own.z))))
         n_tests = float(len(spans.first))
     else:
-        clusters, given = Clusters.from_positions(study.probes, among), {}
+        clusters, given = bands.main.clusters, {}
         if not (n_tests := total_weight(clusters)):
             return None
-        scans = fits.map(lambda fit: (_scan(fit, clusters), fit))
+        scans = bands.map(lambda band: (_scan(band), band.fit))
         spans, tests = _either_way(scans.map(lambda own: own[0].find()))
         both = scans.map(lambda own: _measure(*own, spans))
     by_cpg = fits.main.effects | {"delta": study.methylation.delta}
@@ -67,8 +70,8 @@ def region_table(
     return ranked_table(columns, finding_order(tests, inflation=found_inflation, n_tests=n_tests))
 
 
-def _scan(fit: AssayFit, clusters: Clusters) -> Scan:
-    hypothesis = fit.design.trait.hypothesis
+def _scan(band: ResidualCorrelations) -> Scan:
+    fit, hypothesis = band.fit, band.fit.design.trait.hypothesis
     # The CpGs' own tests against min_delta are not centred, so their statistics cannot be added.
     found = fit.on_input_scale.test(hypothesis, fit.n_jobs) if fit.min_delta else fit.associations
 
@@ -80,8 +83,7 @@ def _scan(fit: AssayFit, clusters: Clusters) -> Scan:
             return _as_vectors(fit, rows, z), margin
         return z[:, None], margin
 
-    band = ResidualCorrelations(fit, clusters)
-    return Scan(ShrunkCorrelations.estimate(clusters, band, band.df), statistics, fit.n_jobs)
+    return Scan(ShrunkCorrelations.estimate(band.clusters, band, band.df), statistics, fit.n_jobs)
 
 
 def _as_vectors(fit: AssayFit, rows: np.ndarray, z: Doubles) -> Doubles:
