@@ -107,7 +107,8 @@ def robust(data: Path | None, quick: bool) -> Rows:
     else:
         columns = np.random.default_rng(FIRST_SEED).normal(size=(658, 8))
         sheet = pd.DataFrame(columns, columns=["age", "sex", *CELL_TYPES])
-        beta, samples = simulate(sheet.assign(ra=np.arange(658) % 2), 500)
+        sheet = sheet.assign(ra=np.arange(658) % 2, sex=1 * (sheet["sex"] > 0))
+        beta, samples = simulate(sheet, 500)
     dataset, some = ne.Dataset(beta, samples), beta[:: 10 if quick else 1]
     for covariates in (["age", "sex"], ["age", "sex", *CELL_TYPES]):
         theirs, slow = peer("robust", f"y ~ ra + {' + '.join(covariates)}", some, samples)
