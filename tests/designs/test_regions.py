@@ -12,6 +12,7 @@ from netewas.model.trait import TwoClasses
 from netewas.sites.fitting import AssayFit
 from netewas.sites.regions import table
 from netewas.sites.regions.clusters import Clusters, Spans
+from netewas.sites.regions.correlations import ResidualCorrelations
 from netewas.study.assay import Assay
 
 
@@ -84,7 +85,7 @@ def test_runs_have_their_stated_tail(design):
     fit = AssayFit.estimate(Assay(stored, pd.RangeIndex(24_000), "as-given"), model, 1)
     place, first = np.arange(24_000), np.arange(0, 24_000, 8)
     probes = pd.DataFrame({"chr": "1", "pos": place + 5000 * (place // 8)})
-    scan = table._scan(fit, Clusters.from_positions(probes))
+    scan = table._scan(ResidualCorrelations(fit, Clusters.from_positions(probes)))
     z = table._measure(scan, fit, Spans(first, first + 8)).z
     assert 0.003 < np.mean(np.abs(z) > 2.576) < 0.017
 
