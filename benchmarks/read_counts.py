@@ -119,10 +119,11 @@ def speed(options: argparse.Namespace) -> None:
 
 
 def shuffled(options: argparse.Namespace) -> None:
-    """Labels are drawn within the real classes, or within a mouse, so no effect goes with them."""
+    """Labels are drawn freely, or as evenly as possible within the columns that are named."""
     rng = np.random.default_rng(options.first_seed)
     for name, within, model in (
         ("seq_apl_rrbs", [], {}),
+        ("seq_apl_rrbs", ["group"], {}),
         ("seq_bismark_cov_20", [], {}),
         ("seq_lupus_2x2_rrbs", [], {}),
         ("seq_lupus_2x2_rrbs", ["cell"], {"covariates": ["cell"]}),

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from netewas.errors import InputError
 from netewas.report.sections import Plan, Sections
+from netewas.runtime.memory import release
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ def pictures(sections: Sections) -> Iterator[Picture]:
 
 
 def _svg(plan: Plan) -> str:
+    release()  # what the last figure has read of a whole genome's tables
     stream = io.BytesIO()
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -17,6 +17,7 @@ from netewas.report.sections import Sections
 from netewas.results import saving
 from netewas.results.effects import EffectTerms
 from netewas.results.tables import ADJUSTED, UNADJUSTED_ONLY, sample_table
+from netewas.runtime.memory import release
 from netewas.study.study import Study
 
 
@@ -97,6 +98,7 @@ class Result:
         """The findings of both kinds: the rows that pass with the hidden factors, or without."""
         if "support" not in table:
             return self.called(table)
+        release()  # each section of a report starts here, and may read a whole genome's table
         return table[table["support"].isin([ADJUSTED, UNADJUSTED_ONLY])]
 
     def with_title(self, title: str) -> Self:

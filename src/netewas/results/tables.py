@@ -3,6 +3,7 @@
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from netewas.arrays import Doubles, Indices
@@ -57,7 +58,8 @@ def chromosome_names(written: pd.Series) -> pd.Series:
 
 
 def sites_near(sites: pd.DataFrame, region: Any, flank: int) -> pd.DataFrame:
-    near = sites[sites["pos"].between(region["start"] - flank, region["end"] + flank).fillna(False)]
+    inside = sites["pos"].between(region["start"] - flank, region["end"] + flank).fillna(False)
+    near = taken(sites, np.flatnonzero(inside))
     if "cell_type" in region:
         near = near[near["cell_type"] == region["cell_type"]]
     return near[near["chr"] == region["chr"]].drop_duplicates("cpg").sort_values("pos")
