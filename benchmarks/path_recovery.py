@@ -284,8 +284,8 @@ def main(names: tuple[str, ...], quick: bool, data: Path | None) -> None:
     if "null" in names:
         null_table(seeds[:10] if quick else seeds, data)
     if "real" in names and data is not None:
-        replication_table(seeds[: 1 if quick else 5], data)
         own_gene_table(data)
+        replication_table(seeds[: 1 if quick else 5], data)
     if "sites" in names:
         site_table(seeds[: 3 if quick else 10], [800] if quick else [200, 500, 800, 1100])
 

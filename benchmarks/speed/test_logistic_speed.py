@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 import timeit
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.solvers.network_fit import estimate_signs, fit_network
 from netewas.runtime.parallel import single_threaded_blas
 
+# Other work on the machine cannot inflate CPU time, which glmnet.R reports too.
+pytestmark = pytest.mark.benchmark(timer=time.process_time)
 SHARES = np.geomspace(1, 0.1, 20)
 
 
