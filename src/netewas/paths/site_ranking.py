@@ -53,7 +53,7 @@ def spread_evidence(
         weights = mediator_weights(z, genes.leading, follows)
     weighted = np.sqrt(weights)[:, None] * responses
     if len(weighted) > weighted.shape[1]:  # fewer rows give the same sums of squares
-        weighted = np.linalg.qr(weighted, "r")
+        weighted = np.asarray(np.linalg.qr(weighted, "r"))
     sums = np.concatenate(over_sites(lambda r2: r2.sum(axis=0), weighted.astype(np.float32)))
     return (stats.rankdata(sums) - 0.5) / len(sums)
 

@@ -102,7 +102,7 @@ def measure_reads(
             values = np.divide(cells[:, 0], depth, dtype=np.float32)
         sparse = np.count_nonzero(depth, axis=1) < 2
         keep = np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1)
-        kept = slice(n_kept, n_kept + np.count_nonzero(keep))
+        kept = slice(n_kept, n_kept + int(keep.sum()))
         counts[kept], missing[kept] = cells[keep], np.packbits(depth[keep] == 0, axis=1)
         rows[kept], n_kept, n_sparse = rows[block][keep], kept.stop, n_sparse + int(sparse.sum())
         release(counts)

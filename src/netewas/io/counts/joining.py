@@ -205,8 +205,8 @@ def join_matrices(methylated: Matrix, depth: Matrix, audit: Audit) -> CountMatri
             )
         counts[block] = as_stored(cells.reshape(-1, 2)).reshape(cells.shape).swapaxes(1, 2)
     matrix = CountMatrix(methylated.name, counts, methylated.rows, methylated.columns)
-    if (found := split_position_ids(matrix.rows)) is None or np.isnan(found[1]).any():
+    if (split := split_position_ids(matrix.rows)) is None or np.isnan(split[1]).any():
         return matrix
-    contig, names = pd.factorize(found[0].to_pandas())
-    places = contig * CONTIG_SPAN + found[1].astype(np.int64)
+    contig, names = pd.factorize(split[0].to_pandas())
+    places = contig * CONTIG_SPAN + split[1].astype(np.int64)
     return replace(matrix, places=places, contigs=list(names))
