@@ -19,7 +19,7 @@ from netewas.paths.options import Options
 from netewas.paths.screening import strongest_sites
 from netewas.runtime.blocks import BLOCK_CELLS, row_blocks, spaced_rows
 from netewas.runtime.interrupts import checkpoint
-from netewas.runtime.parallel import count_threads, map_in_threads
+from netewas.runtime.parallel import map_in_threads
 from netewas.study.assay import Assay
 
 #: The strongest trans CpGs of each gene are tested; the others have a p-value of 1.
@@ -30,7 +30,7 @@ N_CIS_CANDIDATES = 20
 CHANCE_ENTRIES = 0.2
 #: Neighbouring genes share one adjustment of their CpGs, up to about this many values.
 CELLS_IN_TASK = 4 * BLOCK_CELLS
-#: Every task that screens has to adjust all CpGs, which costs as much as this many genes.
+#: A task that screens has to adjust all CpGs, which costs about as much as this many genes.
 GENES_IN_TASK = 500
 #: This many CpGs give a gene's inflation to 3%.
 N_BACKGROUND_SITES = 2000
@@ -136,7 +136,7 @@ class EdgeTester:
         values = self.assays.methylation.values
         parts = map_in_threads(
             lambda part: strongest_sites(values, self.design, part, N_TRANS_CANDIDATES)[0],
-            np.array_split(left, min(count_threads(self.n_jobs), len(left) // GENES_IN_TASK + 1)),
+            np.split(left, range(GENES_IN_TASK, len(left), GENES_IN_TASK)),
             self.n_jobs,
         )
         strongest = np.sort(np.concatenate(parts))
