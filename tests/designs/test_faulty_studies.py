@@ -162,3 +162,14 @@ def test_the_published_ranking_leads_with_its_selection(draw, said):
     n_stable, text = ranking.run["findings"]["stability"]["n_stable"], said(ranking)
     assert text.index(f"{n_stable} genes reached a selection") < text.index("of 100 genes differ")
     assert f"{(ranking.genes['q_value'] <= 0.1).sum()} of 100 genes differ" in text
+
+
+@pytest.mark.parametrize("pattern", ["cg{:08}", "chr1:{}000"])
+def test_proportions_at_unequal_depths_make_no_calls_under_any_ids(pattern):
+    rng, status = np.random.default_rng(3), np.arange(40) % 2
+    depth = rng.poisson(np.array([30, 10])[status], (2000, 40)) + 1
+    values = rng.binomial(depth, rng.choice([0.08, 0.5, 0.9], (2000, 1))) / depth
+    frame = pd.DataFrame(values, map(pattern.format, range(1, 2001))).add_prefix("S")
+    samples = pd.DataFrame({"status": status}, frame.columns)
+    sites = ne.ewas(ne.Study(frame, samples, status="status", case=1)).sites
+    assert (sites["q_value"] <= 0.1).sum() <= 2

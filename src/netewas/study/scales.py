@@ -153,11 +153,14 @@ def scale_of_assay(cells: Cells, found: Survey, asked: str, audit: Audit) -> str
     decided = QuietAudit()
     scale = methylation_scale(cells, found, asked, decided)
     ids = cells.features.take(spaced_rows(len(cells.features), 1000))
-    if asked == "auto" and scale in FULL_METHYLATION and not matches(ids, PROBE_ID).any():
+    if asked == "auto" and scale in FULL_METHYLATION:
         some = np.asarray(cells.values[spaced_rows(len(cells.values), 5000)])
-        distance = 0.5 - np.abs(some[some == some] / FULL_METHYLATION[scale] - 0.5)
+        some = some[some == some] / FULL_METHYLATION[scale]
+        distance = 0.5 - np.abs(some - 0.5)
         at_ends, near = np.mean(distance == 0), np.mean((distance > 0) & (distance < 0.0101))
-        if at_ends > np.clip(near, *SHARES_AT_ENDS):
+        # An array's background correction gives zeros too, but its beta values never reach 1.
+        may_be_reads = np.mean(some == 1) > SHARES_AT_ENDS[0] or not matches(ids, PROBE_ID).any()
+        if may_be_reads and at_ends > np.clip(near, *SHARES_AT_ENDS):
             audit.note(
                 f"{at_ends:.1%} of the methylation values are exactly 0 or 100%, as proportions of "
                 "reads are. They are modelled as they are, since the mean of their M values would "
