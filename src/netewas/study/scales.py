@@ -9,7 +9,7 @@ from netewas.audit import Audit, QuietAudit
 from netewas.errors import InputError
 from netewas.io.cells import PROBE_ID, matches
 from netewas.io.positions import split_position_ids
-from netewas.runtime.blocks import row_blocks, spaced_rows
+from netewas.runtime.blocks import BLOCK_CELLS, row_blocks, spaced_rows
 
 METHYLATION_SCALES = ("auto", "beta", "percent", "as-given")
 EXPRESSION_SCALES = ("auto", "counts", "as-given")
@@ -154,7 +154,8 @@ def scale_of_assay(cells: Cells, found: Survey, asked: str, audit: Audit) -> str
     scale = methylation_scale(cells, found, asked, decided)
     ids = cells.features.take(spaced_rows(len(cells.features), 1000))
     if asked == "auto" and scale in FULL_METHYLATION:
-        some = np.asarray(cells.values[spaced_rows(len(cells.values), 5000)])
+        n_rows, n_samples = cells.values.shape
+        some = np.asarray(cells.values[spaced_rows(n_rows, 1 + BLOCK_CELLS // n_samples)])
         some = some[some == some] / FULL_METHYLATION[scale]
         distance = 0.5 - np.abs(some - 0.5)
         at_ends, near = np.mean(distance == 0), np.mean((distance > 0) & (distance < 0.0101))
