@@ -23,6 +23,8 @@ FULL_ON_SCALE = FULL_METHYLATION | OF_READS
 # Values are of reads if more are exactly 0 or 1 than within 0.01 of those, which rounding does
 # not cause. The first share is needed, and the second suffices: rounded arrays have up to 0.8%.
 SHARES_AT_ENDS = 0.001, 0.02
+# In a small matrix, this many values of 1 may be slips, whatever their share.
+STRAY_ONES = 10
 # No M value, residual or logarithm of expression comes near this.
 LARGEST_LOG_VALUE = 100.0
 # Rows with other IDs may be logged counts or intensities, which pass 20 and never reach this.
@@ -160,7 +162,8 @@ def scale_of_assay(cells: Cells, found: Survey, asked: str, audit: Audit) -> str
         distance = 0.5 - np.abs(some - 0.5)
         at_ends, near = np.mean(distance == 0), np.mean((distance > 0) & (distance < 0.0101))
         # An array's background correction gives zeros too, but its beta values never reach 1.
-        may_be_reads = np.mean(some == 1) > SHARES_AT_ENDS[0] or not matches(ids, PROBE_ID).any()
+        least_ones = max(SHARES_AT_ENDS[0] * len(some), STRAY_ONES)
+        may_be_reads = np.sum(some == 1) > least_ones or not matches(ids, PROBE_ID).any()
         if may_be_reads and at_ends > np.clip(near, *SHARES_AT_ENDS):
             audit.note(
                 f"{at_ends:.1%} of the methylation values are exactly 0 or 100%, as proportions of "
