@@ -89,9 +89,9 @@ def order(record: RunRecord, table: pd.DataFrame, nouns: str) -> list[str]:
     if factors.p_value > ASSOCIATED_P or factors.reason == "kept on request":
         return []
     return [
-        f"The ranks of the {nouns} do not follow their q-values, because the hidden factors go "
-        "with the trait. Those that clearly pass given the factors come first, and the rest follow "
-        "by the test without them."
+        f"The ranks of the {nouns} do not follow their q-values, because the hidden factors may "
+        f"go with the trait (p = {factors.p_value:.2g}). Those that clearly pass given the factors "
+        "come first, and the rest follow by the test without them."
     ]
 
 
