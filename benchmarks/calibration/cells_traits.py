@@ -16,7 +16,8 @@ Trait = tuple[dict[str, Any], dict[str, Any], np.ndarray]
 
 
 def two_classes(liability: np.ndarray, rng: np.random.Generator, share: float = 0.5) -> Trait:
-    status = 1 * (liability > np.sort(liability)[-1 - max(round(share * len(liability)), 6)])
+    n_cases = max(round(share * len(liability)), min(6, len(liability) // 2))
+    status = 1 * (liability > np.sort(liability)[-1 - n_cases])
     return {"y": status}, {"status": "y", "case": 1}, status
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 from jinja2 import UndefinedError
+from msgspec import MsgspecError
 
 from netewas.audit import Audit, file_sha256
 from netewas.errors import InputError
@@ -121,6 +122,7 @@ def reporting_damage(folder: Path) -> Iterator[None]:
         ArithmeticError,
         RuntimeError,
         UndefinedError,
+        MsgspecError,
     ) as error:
         raise InputError(
             f"The result in {folder} is damaged ({error!r}). Restore it or run the analysis again."
