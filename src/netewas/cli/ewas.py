@@ -67,8 +67,9 @@ def ewas(by: str | None, covariate_sets: dict[str, list[str]], **chosen: Any) ->
 def refuse_impossible(chosen: dict[str, Any]) -> None:
     """The tests that the options and the sample table rule out, before the matrix is read."""
     from netewas.model.robust import require_subjects
-    from netewas.sites.cell_types import place_of_type, require_cell_types
+    from netewas.sites.cell_types import require_cell_types
     from netewas.sites.options import SiteOptions
+    from netewas.study.cell_fractions import place_of_type
 
     options = SiteOptions(
         **{f.name: chosen[f.name] for f in fields(SiteOptions) if f.name in chosen}

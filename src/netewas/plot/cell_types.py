@@ -8,8 +8,8 @@ from netewas.model.cell_types import within_cell_type
 from netewas.plot import style
 from netewas.plot.samples import scatter_with_lines
 from netewas.results.result import Result
-from netewas.sites.beta_scale import BetaAssay
-from netewas.sites.cell_types import place_of_type
+from netewas.study.assay import BetaAssay
+from netewas.study.cell_fractions import place_of_type
 
 
 def cpg_by_fraction(result: Result, cpg: str, cell_type: str, *, ax: Axes | None = None) -> Axes:

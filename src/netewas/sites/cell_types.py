@@ -1,6 +1,5 @@
 """The tests of every CpG within each cell type, and what each type could have shown."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -8,20 +7,20 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from netewas.audit import Audit, examples
+from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.model.cell_types import across_cell_types, within_cell_type
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
 from netewas.sites.analysis import StudyFit, site_results
-from netewas.sites.beta_scale import BetaAssay, BetaFit
+from netewas.sites.beta_scale import BetaFit
 from netewas.sites.contrasts import stacked
 from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
 from netewas.sites.result import SiteFindings
-from netewas.study.assay import Assay
-from netewas.study.sample_columns import fold
+from netewas.study.assay import Assay, BetaAssay
+from netewas.study.cell_fractions import place_of_type
 from netewas.study.study import Study
 
 #: The smallest detectable effect is found with this chance, if it is the only one.
@@ -82,15 +81,6 @@ class Mixtures:
 
         designs = replace(self.adjustment.designs, n_families=n_families)
         return StudyFit(self.adjustment, designs.map(under), options, under)
-
-
-def place_of_type(types: Iterable[object], name: str) -> int:
-    names = list(map(str, types))
-    if fold(name) not in (folded := list(map(fold, names))):
-        raise InputError(
-            f"The samples have no cell type {name!r}. They have {examples(names, 20)}."
-        )
-    return folded.index(fold(name))
 
 
 def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellTypeResults:

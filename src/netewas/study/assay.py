@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -184,3 +185,27 @@ class OnInputScale:
     def read(self, rows: slice | Indices) -> Measurements:
         block = self.assay.read(rows)
         return replace(block, values=self.assay.to_input_scale(block.values))
+
+
+@dataclass(frozen=True, eq=False)
+class BetaAssay(Assay):
+    """An assay of M values that is read as beta values or percentages, without a copy."""
+
+    @classmethod
+    def from_m_values(cls, assay: Assay) -> Assay:
+        """Any other assay is returned as it is."""
+        if isinstance(assay, cls) or not assay.has_beta_scale:
+            return assay
+        parts: dict[str, Any] = {field.name: getattr(assay, field.name) for field in fields(Assay)}
+        # With a selection of rows, `values` reads them and does not return the stored M values.
+        rows = np.arange(assay.shape[0]) if assay.rows is None else assay.rows
+        scale = "percent" if assay.scale == "percent" else "beta"
+        parts.update(rows=rows, scale=scale)
+        return cls(**parts)
+
+    def read(self, rows: slice | Indices) -> Measurements:
+        block = super().read(rows)
+        return replace(block, values=scales.to_input_scale(block.values, self.scale))
+
+    def to_input_scale(self, array: ArrayLike) -> np.ndarray:
+        return np.asarray(array)

@@ -1,5 +1,6 @@
 """Each sample's cell composition, from a reference of cell types (Houseman et al. 2012)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from netewas.io.cells import PROBE_ID, as_index, matches, probe_names
 from netewas.io.matrix import read_matrix
 from netewas.io.positions import locate_sites
 from netewas.study.assay import Assay
+from netewas.study.sample_columns import fold
 from netewas.study.sample_numbers import require_numbers
 
 # With 5 CpGs for each type of blood cell, a fraction's error is already twice that with all 333.
@@ -97,3 +99,12 @@ def given_fractions(table: pd.DataFrame) -> pd.DataFrame:
             f"to at most the whole. {examples(table.columns, 12)} do not."
         )
     return fractions
+
+
+def place_of_type(types: Iterable[object], name: str) -> int:
+    names = list(map(str, types))
+    if fold(name) not in (folded := list(map(fold, names))):
+        raise InputError(
+            f"The samples have no cell type {name!r}. They have {examples(names, 20)}."
+        )
+    return folded.index(fold(name))
