@@ -10,7 +10,7 @@ from netewas.genes import sentences
 from netewas.genes.columns import gene_columns, pathway_columns
 from netewas.model.other_traits import Number, Survival
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
-from netewas.results.tables import as_found, has_values
+from netewas.results.tables import as_found, distinct_sites, has_values
 from netewas.sites.report import SiteSections
 from netewas.sites.sentences import order
 
@@ -57,9 +57,9 @@ class GeneSections(SiteSections):
             found = [Finding(selected, first), Finding(text)]
         found += self.factor_findings()
 
-        cpgs = ranking.sites.drop_duplicates("cpg")
-        passed = self.found(cpgs)
-        text = f"Tested one by one, {self.passed(passed, 'CpG', len(cpgs))}"
+        passed = self.found(distinct_sites(ranking.supported(ranking.sites)))
+        n_cpgs = len(distinct_sites(ranking.sites, "rank"))
+        text = f"Tested one by one, {self.passed(passed, 'CpG', n_cpgs)}"
         # A leading CpG is named here unless a gene's finding can stand for it.
         leading = passed.head(N_OTHER_LEADERS)
         leaders = self.leaders(leading[leading["gene"].isna() | called.empty])

@@ -14,7 +14,7 @@ from netewas.errors import InputError
 from netewas.model.p_values import SMALLEST_P, inflation, z_of_log_p
 from netewas.plot import style
 from netewas.results.result import Result
-from netewas.results.tables import has_values
+from netewas.results.tables import distinct_sites, has_values
 
 N_QQ_POINTS = 400
 FEWEST_IN_BIN = 20
@@ -36,8 +36,8 @@ def qq(result: Result, table: str | None = None, *, ax: Axes | None = None) -> A
         table = "genes" if "genes" in getattr(result, "tables", ()) else "sites"
     check_choice("table", table, ("genes", "sites", "pathways"))
     rows = style.table_of(result, table, "p_value")
-    if table == "sites" and "gene" in rows:
-        rows = rows.drop_duplicates("cpg")
+    if table == "sites" and "cell_type" not in rows:
+        rows = distinct_sites(rows, "p_value")
     if rows["p_value"].hasnans:
         rows = rows.dropna(subset="p_value")
     label = f"{len(rows):,} {'CpGs' if table == 'sites' else table}"

@@ -46,7 +46,7 @@ def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     sites = _drawn(style.table_of(result, "sites", "p_value", "chr", "pos"))
-    top, placed = check_integer("top", top, 0), sites.dropna(subset=["chr", "pos"])
+    top, placed = check_integer("top", top, 0), sites[["chr", "pos"]].dropna()
     chromosome = chromosome_names(placed["chr"])
     position = placed["pos"].astype(float)
     # A panel or a part of a chromosome fills its place.
@@ -79,7 +79,7 @@ def _drawn(sites: pd.DataFrame) -> pd.DataFrame:
         # With hidden factors, a small p-value can have any rank.
         small = np.flatnonzero(sites["p_value"].to_numpy() < MOST_DRAWN / 100 / len(sites))
         sites = taken(sites, np.union1d(ranks - 1, small[:: 1 + 5 * len(small) // MOST_DRAWN]))
-    return distinct_sites(sites)
+    return distinct_sites(sites, "cpg|gene|chr|pos|effect|delta|p_value$|q_value|support")
 
 
 def _karyotype_order(name: str) -> tuple[float, str]:

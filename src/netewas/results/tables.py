@@ -1,5 +1,6 @@
 """Small operations on a result's tables, which figures, reports and files share."""
 
+import re
 from typing import Any
 
 import networkx as nx
@@ -54,7 +55,9 @@ def count_findings(rows: pd.DataFrame) -> str:
 
 def chromosome_names(written: pd.Series) -> pd.Series:
     """As genome browsers spell them; empty where there is none."""
-    return pd.Series(as_numpy(standard_chromosomes(labels(written))), written.index, object)
+    codes, names = pd.factorize(written, use_na_sentinel=False)
+    names = as_numpy(standard_chromosomes(labels(pd.Series(names))))
+    return pd.Series(names[codes], written.index, object)
 
 
 def sites_near(sites: pd.DataFrame, region: Any, flank: int) -> pd.DataFrame:
@@ -65,9 +68,19 @@ def sites_near(sites: pd.DataFrame, region: Any, flank: int) -> pd.DataFrame:
     return near[near["chr"] == region["chr"]].drop_duplicates("cpg").sort_values("pos")
 
 
-def distinct_sites(sites: pd.DataFrame) -> pd.DataFrame:
-    """Each CpG's first row. It has several only with a gene, cell type or model for each."""
-    return sites.drop_duplicates("cpg") if {"gene", "cell_type", "model"} & {*sites} else sites
+def distinct_sites(sites: pd.DataFrame, columns: str = "") -> pd.DataFrame:
+    """Each CpG's first row, with the columns whose names match the pattern ``columns``.
+
+    A CpG has several rows only if it has one for each gene, cell type or model.
+    """
+    some = pd.DataFrame({n: own for n, own in sites.items() if re.match(columns, n)}, copy=False)
+    if "cell_type" in sites or "model" in sites:
+        return some[~sites["cpg"].duplicated()]
+    if "gene" not in sites:
+        return some
+    # Its genes' rows are adjacent, and comparing those is ten times as fast as hashing.
+    ids = sites["cpg"].array
+    return some[np.append(True, ids[1:] != ids[:-1])[: len(some)]]
 
 
 def site_genes(sites: pd.DataFrame) -> pd.Series:
