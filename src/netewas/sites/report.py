@@ -33,7 +33,7 @@ class SiteSections(StudySections):
     template = "sites/templates/methods.html"
     key_columns = (
         "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value "
-        "q_value_without_factors support"
+        "effect_without_factors q_value_without_factors support"
     )
     optional: ClassVar[tuple[str, ...]] = ("genotype_like", "n", "n_cpgs")
     repeats = StudySections.repeats | {"effect_beta": "effect"}

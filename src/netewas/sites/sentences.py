@@ -88,9 +88,10 @@ def order(record: RunRecord, table: pd.DataFrame, nouns: str) -> list[str]:
         return []
     if factors.p_value > ASSOCIATED_P or factors.reason == "kept on request":
         return []
+    go = "go" if factors.p_value <= 0.05 else "may go"
     return [
-        f"The ranks of the {nouns} do not follow their q-values, because the hidden factors may "
-        f"go with the trait (p = {factors.p_value:.2g}). Those that clearly pass given the factors "
+        f"The ranks of the {nouns} do not follow their q-values, because the hidden factors {go} "
+        f"with the trait (p = {factors.p_value:.2g}). Those that clearly pass given the factors "
         "come first, and the rest follow by the test without them."
     ]
 
