@@ -246,3 +246,44 @@ def test_an_ewas_has_the_cpgs_of_a_ranking_and_saves_whole(tmp_path):
     pd.testing.assert_frame_equal(result.sites[shared], cpgs[shared])
     pd.testing.assert_frame_equal(result.dmrs, ranking.dmrs)
     assert ne.load(result.save(tmp_path / "ewas")) == result
+
+
+@pytest.fixture(scope="module")
+def names_within_names():
+    rng = np.random.default_rng(0)
+    sheet = pd.DataFrame(
+        {
+            "stage": ["I", "II"] * 30,
+            "age": rng.integers(40, 60, 60),
+            "origin": ["site", "away"] * 30,
+            "site": rng.integers(1, 5, 60),
+            "cell": ["B", "T.reg"] * 30,
+        }
+    ).rename("S{:02}".format)
+    values = pd.DataFrame(rng.random((20, 60)), columns=sheet.index).rename("cg{:08}".format)
+    return ne.Dataset(values, sheet)
+
+
+@pytest.mark.parametrize(
+    ("column", "case", "control", "covariate"),
+    [
+        ("stage", "II", "I", "age"),
+        ("origin", "site", "away", "site"),
+        ("cell", "T.reg", "B", "age"),
+    ],
+)
+def test_a_contrast_names_whole_factors_and_levels(
+    column, case, control, covariate, names_within_names
+):
+    contrast = f"{column}[{case}] - {column}[{control}]"
+    study = names_within_names.study(formula=f"{column} + {covariate}", contrast=contrast)
+    plain = names_within_names.study(status=column, case=case, covariates=[covariate])
+    np.testing.assert_array_equal(study.status, plain.status)
+    # The two may leave out different levels of a category, which is the same model.
+    ours, theirs = (own.covariates @ np.linalg.pinv(own.covariates) for own in (study, plain))
+    np.testing.assert_allclose(ours, theirs, atol=1e-10)
+
+
+def test_a_covariate_that_the_formula_has_too_is_named_once(names_within_names):
+    study = names_within_names.study(formula="stage + age", term="stage", covariates=["age"])
+    assert study.covariate_names == ("age",)

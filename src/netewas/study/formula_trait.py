@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -64,13 +65,15 @@ class FormulaChoice:
     ) -> tuple[Trait, dict[str, Doubles]]:
         """The trait, and the other columns of the model by term. No value may be missing."""
         terms, contrast = self.formula.terms, self.contrast or ""
-        in_test = {f.text for f in terms[self.tested_term()]} if self.contrast is None else set()
-        reader = _FactorReader(table, categorical, numeric, contrast, audit)
-        values = {
-            text: reader.read(factor, text in in_test or text in contrast)
-            for text, factor in self.formula.factors.items()
-        }
-        all_levels = "[" in contrast and "[T." not in contrast
+        every, written = self.formula.factors, _written_in(contrast, self.formula.factors)
+        in_test = [f.text for f in terms[self.tested_term()]] if self.contrast is None else written
+        tested_columns = {column for text in in_test for column in every[text].columns.values()}
+        by_level = {text for text, levels in written.items() if levels}
+        reader = _FactorReader(table, categorical, numeric, tested_columns, by_level, audit)
+        values = {text: reader.read(factor) for text, factor in every.items()}
+        all_levels = "[" in contrast and not any(
+            _names_difference(level, values[text]) for text in written for level in written[text]
+        )
         _require_room(terms, values, len(table))
         coded = self.formula.matrix(values, all_levels=all_levels)
         if self.contrast is None:
@@ -121,21 +124,24 @@ class _FactorReader:
     table: pd.DataFrame
     categorical: Collection[str]
     numeric: Collection[str]
-    contrast: str
+    tested_columns: Collection[str]
+    #: The factors whose levels the contrast names.
+    by_level: Collection[str]
     audit: Audit
 
-    def read(self, factor: Factor, is_tested: bool) -> Any:
+    def read(self, factor: Factor) -> Any:
         """A categorical series, or numbers."""
         if not (factor.is_plain or factor.is_category):
             return factor.evaluate(self._numbers)
-        column = self._column(next(iter(factor.columns.values())))
-        if factor.is_plain and not is_tested:
+        (name,) = factor.columns.values()
+        column = self._column(name)
+        if factor.is_plain and name not in self.tested_columns:
             return read_covariate(column, self.categorical, self.numeric, self.audit)
         # As in `trait`, a tested column of numbers has a slope unless its levels are asked for.
         has_levels = (
             factor.is_category
             or column.name in self.categorical
-            or f"{factor.text}[" in self.contrast
+            or factor.text in self.by_level
             or isinstance(column.dtype, pd.CategoricalDtype)
             or BATCH_COLUMN.fullmatch(str(column.name))
         )
@@ -158,6 +164,21 @@ class _FactorReader:
         numbers = require_numbers(self._column(name), "The formula's column", "")
         refuse_missing_codes(numbers, f"The formula's column {name!r}")
         return numbers
+
+
+def _written_in(contrast: str, factors: Collection[str]) -> dict[str, list[str]]:
+    """The factors that a contrast names, each with its levels. "stage[II]" does not name "age"."""
+    known = "|".join(map(re.escape, sorted(factors, key=len, reverse=True)))
+    written: dict[str, list[str]] = {}
+    for text, level in re.findall(rf"(?<![\w.])({known})(?![\w.(])(?:\[([^\]]*)\])?", contrast):
+        written.setdefault(text, []).extend([level] if level else [])
+    return written
+
+
+def _names_difference(level: str, values: Any) -> bool:
+    """Whether it is formulaic's "T.b", for b less the first level, and no label such as "T.reg"."""
+    is_label = isinstance(values, pd.Series) and level in values.cat.categories
+    return level.startswith("T.") and not is_label
 
 
 def _name(term: tuple[Factor, ...]) -> str:

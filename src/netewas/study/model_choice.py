@@ -36,7 +36,8 @@ class SampleModel:
 
     @property
     def covariate_names(self) -> tuple[str, ...]:
-        return tuple(name for name in [*self.terms, *self.covariates] if name != RELATED_TERMS)
+        names = dict.fromkeys([*self.terms, *self.covariates])
+        return tuple(name for name in names if name != RELATED_TERMS)
 
     def take(self, samples: Indices) -> Self:
         terms = {name: columns[samples] for name, columns in self.terms.items()}
