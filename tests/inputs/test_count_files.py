@@ -131,6 +131,21 @@ def test_a_column_of_the_sheet_names_the_files(folder, tmp_path):
         ne.Dataset(samples=sheet)
 
 
+def test_listed_files_are_named_by_the_chosen_column_of_ids(folder):
+    files = [name + MERGED["DSS"][0] for name in SAMPLES]
+    sheet = pd.DataFrame({"library": list("dcba"), "name": SAMPLES, "reads": files})
+    data = ne.Dataset(folder("DSS"), sheet, sample_id="name")
+    assert list(data.samples.index) == SAMPLES
+    assert_counts(data)
+
+
+def test_two_matrices_with_samples_in_rows_keep_their_positions():
+    methylated, depth = (pd.DataFrame(own.sum(2), SAMPLES, IDS) for own in (METHYLATED, DEPTH))
+    data = ne.Dataset(methylated, SHEET, depth=depth)
+    places = [f"{contig}:{pos}" for contig, pos in data.probes.itertuples(index=False)]
+    assert places == list(data.methylation.ids) and set(places) == set(IDS)
+
+
 def test_two_matrices_in_any_order():
     methylated, depth = (pd.DataFrame(own.sum(2).T, IDS, SAMPLES) for own in (METHYLATED, DEPTH))
     assert_counts(ne.Dataset(methylated, SHEET, depth=depth.iloc[::-1, ::-1]))
@@ -192,6 +207,16 @@ def test_files_that_count_differently_are_refused(shift, cause, folder):
     moved = [coverage(shift, shift)(*site, ".", 3, 9) for site in SITES]
     with pytest.raises(InputError, match=cause):
         ne.Dataset(folder(change=lambda rows: moved), SHEET)
+
+
+def test_files_of_one_name_in_subfolders_are_compared_too(tmp_path):
+    for name in SAMPLES:
+        shift = int(name == "S2")
+        (tmp_path / name).mkdir()
+        rows = [coverage(shift, shift)(*site, ".", 3, 9) for site in SITES]
+        (tmp_path / name / "reads.cov").write_text("\n".join(rows) + "\n")
+    with pytest.raises(InputError, match=r"S2.reads\.cov are one base away"):
+        ne.Dataset(tmp_path, SHEET)
 
 
 def test_joined_files_are_refused(folder):

@@ -202,7 +202,9 @@ class Dataset(JoinedData):
         loci = load_start_sites(annotation) if loci is None else loci
         self.organism = organism_of(annotation)
         reference = None if cell_reference is None else read_cell_reference(cell_reference, audit)
-        names = {} if table is None else sample_keys(table)
+        names = {}
+        if table is not None:  # the files that it lists are named by the first of these
+            names = sample_keys(table, _id_column(table, sample_id)) | sample_keys(table)
         methylation, counts = methylation if depth is None else (methylation, depth), None
         if role == METHYLATION:
             counts = read_counts(methylation, samples, names, on_disk, audit)
@@ -215,8 +217,7 @@ class Dataset(JoinedData):
         table = matrices["methylation"].samples if table is None else table
         if table is None:
             raise InputError(f"{matrices['methylation'].name} holds no sample table. Give one.")
-        if sample_id is not None and sample_id != table.index.name:
-            sample_id = find_column(table, sample_id, "the sample IDs")
+        sample_id = _id_column(table, sample_id)
 
         self.options = ReadingOptions(
             bool(keep_sex_chromosomes), sample_id, gene_column, max_missing, detection_p
@@ -244,7 +245,7 @@ class Dataset(JoinedData):
             assays["methylation"], located = reads.measure_reads(
                 matrix, sites, cohort.columns["methylation"], limits, audit
             )
-            if probes is not None:
+            if probes is not None or located is None:
                 probes = sequencing.with_positions(probes, labels(assays["methylation"].ids))
         self.samples = cohort.table
         self.methylation, self.expression = assays["methylation"], assays.get("expression")
@@ -312,7 +313,7 @@ class Dataset(JoinedData):
         Parameters
         ----------
         trait : str or sequence of str, optional
-            A model is not adjusted for its own trait, if ``covariates`` names it.
+            Of several, none is adjusted for itself, even if ``covariates`` names it.
         covariate_sets : mapping, optional
             Each model's covariates beyond ``covariates``, as in ``{"crude": [], "full": ["age"]}``.
         by : str, optional
@@ -331,6 +332,12 @@ def _refuse_methylation_options(scale: str, *files: Any) -> None:
             "cell_reference, exclude_probes, depth and methylation_scale need methylation, and "
             "only expression was given."
         )
+
+
+def _id_column(table: pd.DataFrame, sample_id: str | None) -> str | None:
+    if sample_id is None or sample_id == table.index.name:
+        return sample_id
+    return find_column(table, sample_id, "the sample IDs")
 
 
 def _read_sheet(samples: Any, required: list[str], audit: Audit) -> pd.DataFrame:

@@ -89,16 +89,19 @@ def join_files(files: Files, name: str, on_disk: bool, audit: Audit) -> CountMat
             # Samples share a temporary file, since a process may open only so many.
             if sum(len(own.places) for own in held.values()) > MOST_SITES_HELD:
                 parts = spill([s.places for s in held.values()] + [s.counts for s in held.values()])
-                for name, places, counts in zip(held, parts, parts[len(held) :], strict=False):
-                    spilled[name] = Sample(places, counts, held[name].labels)
+                for one, places, counts in zip(held, parts, parts[len(held) :], strict=False):
+                    spilled[one] = Sample(places, counts, held[one].labels)
                 held.clear()
         bar.update()
 
     with progress_bar(f"Reading {name}", len(files), "file") as bar:
         map_in_threads(read, list(files), 2 if max(sizes) > LARGE_FILE else None)
     samples = [held.get(key) or spilled[key] for key in files]
-    by_file = {files[key][0].name: sample for key, sample in zip(files, samples, strict=True)}
-    _require_one_numbering(by_file, audit)
+    paths = [path for path, _ in files.values()]
+    # Files in a subfolder for each sample may all have one name.
+    is_distinct = len({path.name for path in paths}) == len(paths)
+    shown = [path.name if is_distinct else str(path) for path in paths]
+    _require_one_numbering(dict(zip(shown, samples, strict=True)), audit)
     places = samples[0].places
     for sample in samples:
         places = _count_lines.union(places, sample.places)
