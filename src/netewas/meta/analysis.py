@@ -19,8 +19,8 @@ from netewas.io.named import is_human_array, load_annotation, load_symbols
 from netewas.io.positions import split_position_ids
 from netewas.io.resources.catalog import organism_of
 from netewas.io.summary_statistics import NAMES, NONE
-from netewas.meta.genes import gene_tables, support_columns
-from netewas.meta.pooling import LISTED, Consortium, gather
+from netewas.meta.genes import gene_tables
+from netewas.meta.pooling import LISTED, Consortium, gather, support_columns
 from netewas.meta.regions import region_table
 from netewas.meta.result import UNSTATED, MetaAnalysis, MetaFindings, MetaRecord, MetaSettings
 from netewas.model.associations import Associations
@@ -32,7 +32,7 @@ from netewas.results.run import StudyRecord, Versions
 from netewas.runtime.limits import require_within
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.adjustment import RowTests
-from netewas.sites.tables import linked_genes, ranked_table
+from netewas.sites.tables import genes_by_row, ranked_table
 from netewas.study.annotation import join_annotation, locate_probes
 from netewas.study.network import read_network
 
@@ -186,11 +186,9 @@ def _sizes(sizes: Any, cohorts: dict[str, Any]) -> dict[str, int]:
 
 
 def _listed(names: Names) -> list[str]:
-    return (
-        []
-        if names is None
-        else list(map(str, names if pd.api.types.is_list_like(names) else [names]))
-    )
+    if names is None:
+        return []
+    return list(map(str, names if pd.api.types.is_list_like(names) else [names]))
 
 
 def _annotate(
@@ -223,7 +221,7 @@ def _site_tables(
     order = np.argsort(-np.abs(sites.z), kind="stable")
     columns = {"cpg": cpgs, **places}
     if links is not None:
-        columns["genes"] = linked_genes(links, np.arange(len(cpgs)), len(cpgs))
+        columns["genes"] = genes_by_row(links, np.arange(len(cpgs)), len(cpgs))
     columns |= {name: pooled[name] for name in ("effect", "se", "z", "p_value")}
     columns |= support_columns(RowTests(sites.z, sites.q_value), fdr) | pooled
     columns["directions"] = pa.array(pooled["directions"]).cast(pa.string()).to_pandas()

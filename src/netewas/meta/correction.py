@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from netewas.arrays import Doubles
 from netewas.meta.checks import CLEAR
+from netewas.model.algebra import quartile_spread
 from netewas.model.empirical_null import fit_empirical_null
 from netewas.model.meta_analysis import Estimates, Pool
 from netewas.model.p_values import inflation, two_sided_p
@@ -56,12 +56,7 @@ def _scatter(sample: Estimates) -> Sequence[float]:
     effect, se, _ = Pool(sample).without_each()
     differences = (sample.effect - effect) / np.hypot(sample.se, se)
     compared = (own[rows] for own, rows in zip(differences, sample.present & (se > 0), strict=True))
-    return [
-        np.ptp(np.quantile(own, [0.25, 0.75])) / (2 * special.ndtri(0.75))
-        if len(own) >= MIN_CPGS / 2
-        else np.nan
-        for own in compared
-    ]
+    return [quartile_spread(own) if len(own) >= MIN_CPGS / 2 else np.nan for own in compared]
 
 
 def correct(own: Estimates, bias: float, spread: float) -> None:

@@ -15,9 +15,10 @@ from netewas.genes.layout import GeneLayout
 from netewas.genes.loci import Loci
 from netewas.genes.pathways import pathway_table, set_scorer
 from netewas.genes.tables import edge_table, ranks_of
+from netewas.meta.pooling import support_columns
 from netewas.model.associations import Associations
 from netewas.model.p_values import SMALLEST_P, cauchy_combination
-from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns
+from netewas.sites.adjustment import RowTests, WithAndWithout
 from netewas.sites.tables import ranked_table
 
 #: The correlation that is assumed between the scores of a pathway's genes: camera's default.
@@ -78,13 +79,6 @@ def gene_tables(
         table = pathway_table(WithAndWithout(genes), test, sets, ranks_of(order), fdr, audit)
         tables["pathways"] = table.drop(columns="q_value_without_factors")
     return tables | {"genes": ranked_table(columns, order)}
-
-
-def support_columns(tests: RowTests, fdr: float) -> dict[str, Any]:
-    """Pooled statistics have one answer: that of the models which the cohorts fitted."""
-    return {"q_value": tests.q_value} | {
-        "support": finding_columns(WithAndWithout(tests), fdr)["support"]
-    }
 
 
 def _competitive_test(

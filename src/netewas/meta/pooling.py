@@ -22,6 +22,7 @@ from netewas.model.p_values import two_sided_p
 from netewas.results.effects import EffectTerms
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import count_threads, map_in_threads
+from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns
 
 # Each file that is being read holds a few hundred megabytes.
 MOST_READERS = 4
@@ -115,6 +116,12 @@ def _columns(pool: Pool) -> dict[str, Any]:
         "effect_random": effect_random,
         "se_random": se_random,
     }
+
+
+def support_columns(tests: RowTests, fdr: float) -> dict[str, Any]:
+    """Pooled statistics have one answer: that of the models which the cohorts fitted."""
+    columns = finding_columns(WithAndWithout(tests), fdr)
+    return {name: columns[name] for name in ("q_value", "support")}
 
 
 def gather(

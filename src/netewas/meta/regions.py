@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 
 from netewas.arrays import Singles
-from netewas.meta.genes import support_columns
-from netewas.meta.pooling import Consortium
+from netewas.meta.pooling import Consortium, support_columns
 from netewas.model.associations import Associations
 from netewas.sites.adjustment import RowTests
 from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters
 from netewas.sites.regions.scan import find_regions
-from netewas.sites.tables import linked_genes
+from netewas.sites.regions.table import region_genes
 
 #: Stands for the degrees of freedom of a correlation that is assumed, or of a very large cohort.
 EXACT_DF = 1e6
@@ -31,13 +30,8 @@ def region_table(
     table, spans = find_regions(
         clusters, sites.z, sites.effect, sites.se, band, df, consortium.n_jobs
     )
-    of_site = np.full(len(places), -1)
-    for span, members, _ in spans.members():
-        of_site[clusters.rows[members]] = span
     tests = RowTests(table["effect"].to_numpy(), table["q_value"].to_numpy())
-    return table.assign(
-        **support_columns(tests, fdr), genes=linked_genes(links, of_site, len(table))
-    )
+    return table.assign(**support_columns(tests, fdr), genes=region_genes(links, clusters, spans))
 
 
 def _pooled_correlations(consortium: Consortium, clusters: Clusters) -> tuple[Singles, float]:

@@ -1,7 +1,7 @@
-"""Small pieces of linear algebra."""
+"""Small pieces of linear algebra, and robust spreads."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from netewas._kernels import _sparse_group
 from netewas.arrays import Doubles, Floats, Indices
@@ -29,6 +29,11 @@ def inverses(matrices: Doubles) -> Doubles:
 def robust_spread(values: Floats) -> float:
     """The standard deviation that the median absolute deviation implies for normal values."""
     return float(1.482602218505602 * np.median(np.abs(values - np.median(values))))
+
+
+def quartile_spread(values: Floats) -> float:
+    """The same from the interquartile range."""
+    return float(np.ptp(np.quantile(values, [0.25, 0.75])) / (2 * special.ndtri(0.75)))
 
 
 def centre_within(values: Doubles, subjects: Indices) -> Doubles:

@@ -6,9 +6,9 @@ The mixture is bacon's (van Iterson et al. 2017). It is fitted by EM, so no seed
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from netewas.arrays import Doubles
+from netewas.model.algebra import quartile_spread
 
 #: The outer components lie at least this many null standard deviations away, and are no narrower.
 #: Otherwise they would take over the shoulders of the null.
@@ -22,16 +22,14 @@ MAX_STEPS, TOLERANCE = 500, 1e-5
 class EmpiricalNull(NamedTuple):
     bias: float
     inflation: float
-    #: The null component's share of the statistics.
-    share: float
 
 
 def fit_empirical_null(z: Doubles) -> EmpiricalNull:
     """The mean and the standard deviation of those of the finite ``z`` that are null."""
-    low, centre, high = np.quantile(z[:: len(z) // 20_000 + 1], [0.25, 0.5, 0.75])
-    scale = (high - low) / (2 * special.ndtri(0.75))
+    some = z[:: len(z) // 20_000 + 1]
+    centre, scale = np.median(some), quartile_spread(some)
     if not scale > 0:
-        return EmpiricalNull(float(centre), 0.0, 1.0)
+        return EmpiricalNull(float(centre), 0.0)
     counts, edges = np.histogram((z - centre) / scale, int(2 * REACH / BIN_WIDTH), (-REACH, REACH))
     x, counts = (edges[:-1] + BIN_WIDTH / 2)[counts > 0], counts[counts > 0]
     shares, means, sds = np.array([[0.9, 0.05, 0.05], [0, -3, 3], [1, 1, 1]])
@@ -48,6 +46,4 @@ def fit_empirical_null(z: Doubles) -> EmpiricalNull:
         sds = np.maximum(sds, sds[0])
         if np.abs(before - [means[0], sds[0]]).max() < TOLERANCE:
             break
-    return EmpiricalNull(
-        float(centre + scale * means[0]), float(scale * sds[0]), float(sizes[0] / len(z))
-    )
+    return EmpiricalNull(float(centre + scale * means[0]), float(scale * sds[0]))

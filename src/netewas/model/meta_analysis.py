@@ -117,9 +117,8 @@ class Pool:
         """The mean effect and its standard error."""
         weights = self.weights / (1 + self.weights * np.nan_to_num(self.tau_squared))
         total = np.where(self.n_cohorts > 0, weights.sum(axis=0), np.nan)
-        variance = total + self._shared(weights * np.where(weights > 0, self.estimates.se, 0)).sum(
-            0
-        )
+        shared = self._shared(weights * np.where(weights > 0, self.estimates.se, 0))
+        variance = total + shared.sum(axis=0)
         return (weights * self.estimates.effect).sum(axis=0) / total, np.sqrt(variance) / total
 
     def without_each(self) -> tuple[Doubles, Doubles, Doubles]:

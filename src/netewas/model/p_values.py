@@ -45,13 +45,19 @@ def t_of_z(z: Doubles, df: Doubles) -> Doubles:
     return np.sqrt(df * np.expm1(np.minimum(z**2 / np.maximum(df - 0.5, 0.5), 600)))
 
 
-def benjamini_hochberg(p: Doubles, weights: Doubles | None = None) -> Doubles:
-    """q-values. ``weights``, of mean 1, must be independent of their own null p-values."""
+def benjamini_hochberg(
+    p: Doubles, weights: Doubles | None = None, *, n_tests: float | None = None
+) -> Doubles:
+    """q-values. ``weights``, of mean 1, must be independent of their own null p-values.
+
+    If ``p`` are only the best of a search, ``n_tests`` is the number of tests that it was worth.
+    """
     # SciPy has this too, in a module whose import takes longer than a whole array's q-values.
-    p = np.minimum(p if weights is None else p / weights, 1.0)
+    p = p if weights is None else p / weights
+    n_tests = len(p) if n_tests is None else n_tests
     falling, q = np.argsort(p)[::-1], np.empty(len(p))
-    q[falling] = np.minimum.accumulate(p[falling] * (len(p) / np.arange(len(p), 0, -1)))
-    return q
+    q[falling] = np.minimum.accumulate(p[falling] * (n_tests / np.arange(len(p), 0, -1)))
+    return np.minimum(q, 1, out=q)
 
 
 def cauchy_combination(p: Doubles, starts: Indices) -> Doubles:

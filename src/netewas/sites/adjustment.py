@@ -128,7 +128,7 @@ def finding_order(
         return np.argsort(-scores.ordering, kind="stable")
     inflation = p_values.inflation(given.z) if inflation is None else inflation
     p = p_values.two_sided_p(given.z / np.sqrt(max(inflation, 1)))
-    first = p_values.benjamini_hochberg(p * max((n_tests or 0) / len(p), 1)) <= FIXED_FDR
+    first = p_values.benjamini_hochberg(p, n_tests=max(n_tests or 0, len(p))) <= FIXED_FDR
     first &= ~((given.z * plain.z < 0) & (plain.q_value <= FIXED_FDR))
     assert scores.with_factors is not None
     return np.lexsort((-np.where(first, scores.with_factors, scores.without_factors), ~first))

@@ -20,7 +20,7 @@ from netewas.sites.options import SiteOptions
 from netewas.sites.regions.clusters import Clusters
 from netewas.sites.regions.correlations import ResidualCorrelations
 from netewas.sites.regions.table import region_table
-from netewas.sites.result import SiteFindings
+from netewas.sites.result import FactorFindings, SiteFindings
 from netewas.sites.tables import site_table
 from netewas.sites.variability import VariabilityFit, deviations
 from netewas.study.assay import Assay
@@ -86,12 +86,23 @@ def site_results(
     clusters = Clusters.from_positions(study.probes, among)
     bands = fits.map(lambda fit: ResidualCorrelations(fit, clusters))
     dmrs = region_table(study, bands, among, fitted.options, audit or Audit())
-    findings = SiteFindings(
-        n_sites_called=n_called(table["q_value"], fdr),
-        n_genotype_like_called=n_called(table["q_value"][genotypes[sites]], fdr),
-        n_regions_called=None if dmrs is None else n_called(dmrs["q_value"], fdr),
-        inflation=inflation(fits.main.associations.z[among]),
-        inflation_without_factors=inflation(fits.without_factors.associations.z[among]),
-        factors=fitted.adjustment.findings(q, fdr),
-    )
+    inflations = fits.map(lambda fit: inflation(fit.associations.z[among]))
+    findings = site_findings(table, dmrs, inflations, fitted.adjustment.findings(q, fdr), fdr)
     return SiteResults(table, sites, dmrs, bands.main, genotypes, findings)
+
+
+def site_findings(
+    sites: pd.DataFrame,
+    dmrs: pd.DataFrame | None,
+    inflations: WithAndWithout[float],
+    factors: FactorFindings,
+    fdr: float,
+) -> SiteFindings:
+    return SiteFindings(
+        n_sites_called=n_called(sites["q_value"], fdr),
+        n_genotype_like_called=n_called(sites["q_value"][sites["genotype_like"]], fdr),
+        n_regions_called=None if dmrs is None else n_called(dmrs["q_value"], fdr),
+        inflation=inflations.main,
+        inflation_without_factors=inflations.without_factors,
+        factors=factors,
+    )

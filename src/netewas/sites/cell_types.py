@@ -13,12 +13,12 @@ from netewas.model.cell_types import across_cell_types, within_cell_type
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
-from netewas.sites.analysis import StudyFit, site_results
+from netewas.sites.analysis import StudyFit, site_findings, site_results
 from netewas.sites.beta_scale import BetaFit
-from netewas.sites.contrasts import stacked
 from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
 from netewas.sites.result import SiteFindings
+from netewas.sites.tables import stacked
 from netewas.study.assay import Assay, BetaAssay
 from netewas.study.cell_fractions import place_of_type
 from netewas.study.study import Study
@@ -103,14 +103,8 @@ def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellT
         designs.is_adjusted,
     )
     z, z_without_factors = np.hstack(statistics)
-    findings = SiteFindings(
-        n_sites_called=n_called(sites["q_value"], fdr),
-        n_genotype_like_called=n_called(sites["q_value"][sites["genotype_like"]], fdr),
-        n_regions_called=None if dmrs is None else n_called(dmrs["q_value"], fdr),
-        inflation=inflation(z),
-        inflation_without_factors=inflation(z_without_factors),
-        factors=adjustment.findings(q, fdr),
-    )
+    inflations = WithAndWithout(inflation(z_without_factors), inflation(z), is_adjusted=True)
+    findings = site_findings(sites, dmrs, inflations, adjustment.findings(q, fdr), fdr)
     tables = {"sites": sites, "dmrs": dmrs, "cell_types": pd.DataFrame(rows)}
     return CellTypeResults(tables, findings, fitted)
 

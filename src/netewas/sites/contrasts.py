@@ -12,7 +12,7 @@ from netewas.model.hypothesis import Hypothesis
 from netewas.model.other_traits import Groups
 from netewas.sites.adjustment import RowTests, finding_columns, finding_order
 from netewas.sites.analysis import StudyFit
-from netewas.sites.tables import describe_sites, ranked_table
+from netewas.sites.tables import describe_sites, ranked_table, stacked
 from netewas.study.sample_columns import find_label
 from netewas.study.study import Study
 
@@ -82,11 +82,3 @@ def _table(study: Study, fitted: StudyFit, contrast: Hypothesis, n_rows: int) ->
     last_finding = np.flatnonzero(pd.notna(columns["support"])[order]).max(initial=0)
     order = order[: max(n_rows, last_finding + 1)]
     return ranked_table(describe_sites(study, order) | {c: v[order] for c, v in columns.items()})
-
-
-def stacked(tables: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
-    """One table after another, with its name in a first, categorical ``column``."""
-    table = pd.concat(tables.values(), ignore_index=True)
-    codes = np.repeat(np.arange(len(tables), dtype=np.int32), list(map(len, tables.values())))
-    table.insert(0, column, pd.Categorical.from_codes(codes, pd.Index(list(tables))))
-    return table

@@ -55,9 +55,7 @@ def _clustered(m_values: Floats, model: Design) -> Bools:
     # Three means, started at the ends and between them, by Lloyd's algorithm.
     centres = np.array([low, (low + high) / 2, high])[..., None]
     for _ in range(3):
-        cluster = (beta > (centres[0] + centres[1]) / 2) * 1 + (
-            beta > (centres[1] + centres[2]) / 2
-        )
+        cluster = (beta > (centres[:-1] + centres[1:]) / 2).sum(axis=0)
         members = cluster == np.arange(3)[:, None, None]
         sizes = members.sum(axis=2, keepdims=True)
         centres = np.where(

@@ -16,10 +16,10 @@ from netewas.report.wording import listed
 from netewas.results.effects import EffectTerms
 from netewas.results.run import Record, RunRecord, Settings
 from netewas.results.tables import UNADJUSTED_ONLY
-from netewas.sites.contrasts import stacked
 from netewas.sites.models_report import ModelSections, comparison_methods
 from netewas.sites.result import EwasResult, EwasSettings, SiteFindings
 from netewas.sites.strata import difference_table
+from netewas.sites.tables import stacked
 
 
 class ModelRecord(Struct, frozen=True):

@@ -103,7 +103,7 @@ class EwasResult(SiteResult):
     sites : DataFrame
         Every CpG, best first.
     dmrs : DataFrame or None
-        The best runs of neighbouring CpGs, where positions are known.
+        The regions, best first, where positions are known.
     contrasts : DataFrame or None
         For groups, the tests of each pair of them, and of any trend.
     cell_types : DataFrame or None

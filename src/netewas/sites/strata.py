@@ -16,9 +16,8 @@ from netewas.model.hypothesis import Hypothesis
 from netewas.model.variances import Variances
 from netewas.report.wording import listed
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
-from netewas.sites.contrasts import stacked
 from netewas.sites.result import EwasResult
-from netewas.sites.tables import ranked_table
+from netewas.sites.tables import ranked_table, stacked
 
 #: The columns that say what a row of ``sites`` is about.
 DESCRIBING = ("cpg", "cell_type", "chr", "pos", "genes")
@@ -95,10 +94,8 @@ def equal_effects(effect: Doubles, se: Doubles, df: Doubles) -> Associations:
     """Welch's test that features × strata of independent effects are equal in each row."""
     n_features, k = effect.shape
     complete = np.isfinite(se.sum(axis=1))
-    variances, unscaled = (
-        np.where(complete[:, None], se**2, 1),
-        np.eye(k)[:, None] * np.eye(k)[:, :, None],
-    )
+    variances = np.where(complete[:, None], se**2, 1)
+    unscaled = np.eye(k)[:, None] * np.eye(k)[:, :, None]
     unlimited = np.full(n_features, 1e9)
     fit = Fit(
         effect,

@@ -13,6 +13,7 @@ from netewas.io.tsv import write_tsv
 from netewas.results.tables import has_values
 from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
+from netewas.sites.regions.clusters import with_neighbours
 from netewas.sites.regions.correlations import ResidualCorrelations
 
 COLUMNS = "cpg cell_type chr pos genes effect se df n p_value effect_beta se_beta"
@@ -21,7 +22,7 @@ COLUMNS = "cpg cell_type chr pos genes effect se df n p_value effect_beta se_bet
 def correlation_table(measured: ResidualCorrelations) -> pd.DataFrame | None:
     """Each CpG's correlations with its next neighbours, from which regions can be pooled."""
     fit, clusters = measured.fit, measured.clusters
-    places = np.flatnonzero((clusters.room > 0) | (np.roll(clusters.room, 1) > 0))
+    places = with_neighbours(clusters.room)
     if not 0 < len(places) <= MOST_CORRELATED or fit.design.trait.hypothesis.is_joint:
         return None
     room = clusters.room[places]

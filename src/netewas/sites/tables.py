@@ -1,4 +1,4 @@
-"""The table of CpGs, and the columns that describe a CpG's effect."""
+"""The table of CpGs, and the parts that other ranked tables share with it."""
 
 from typing import Any
 
@@ -25,21 +25,23 @@ def ranked_table(columns: dict[str, Any], order: Indices | None = None) -> pd.Da
     return table
 
 
-def gene_names(study: Study, groups: Indices, n_groups: int) -> np.ndarray:
-    return linked_genes(study.annotation, groups, n_groups)
+def stacked(tables: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
+    """One table after another, with its name in a first, categorical ``column``."""
+    table = pd.concat(tables.values(), ignore_index=True)
+    codes = np.repeat(np.arange(len(tables), dtype=np.int32), list(map(len, tables.values())))
+    table.insert(0, column, pd.Categorical.from_codes(codes, pd.Index(list(tables))))
+    return table
 
 
-def linked_genes(links: pd.DataFrame | None, groups: Indices, n_groups: int) -> np.ndarray:
-    """The genes of each group of CpGs as text, or None. ``groups`` is -1 for a CpG in none."""
-    if links is None:
-        return np.full(n_groups, None, object)
-    group = groups[links["site"].to_numpy()]
-    codes, genes = pd.factorize(links["gene"][group >= 0])
-    return gene_lists(group[group >= 0] * len(genes) + codes, genes, n_groups)
+def genes_by_row(links: pd.DataFrame, rows: Indices, n_rows: int) -> np.ndarray:
+    """The genes of each row of a table as text, or None. ``rows`` has each CpG's row, or -1."""
+    row = rows[links["site"].to_numpy()]
+    codes, genes = pd.factorize(links["gene"][row >= 0])
+    return gene_lists(row[row >= 0] * len(genes) + codes, genes, n_rows)
 
 
 def gene_lists(pairs: Indices, genes: pd.Index, n_groups: int) -> np.ndarray:
-    """The same from pairs, which are a group times the number of ``genes``, plus a gene."""
+    """The same for groups of CpGs. A pair is a group times the number of ``genes``, plus a gene."""
     group, codes = np.divmod(np.sort(pd.unique(pairs)), max(len(genes), 1))
     offsets = np.searchsorted(group, np.arange(n_groups + 1)).astype(np.int32)
     lists = pa.ListArray.from_arrays(offsets, pa.array(list(genes), pa.string()).take(codes))
@@ -51,10 +53,10 @@ def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:
     """The ID, the position and the genes of distinct CpGs."""
     columns = {"cpg": set_aside(study.methylation.ids.array[sites])}
     columns |= {name: set_aside(values.array[sites]) for name, values in study.probes.items()}
-    if (pairs := study.annotation) is not None and not pairs["gene"].equals(pairs["cpg"]):
+    if (links := study.annotation) is not None and not links["gene"].equals(links["cpg"]):
         rows = np.full(len(study.probes), -1)
         rows[sites] = np.arange(len(sites))
-        columns["genes"] = gene_names(study, rows, len(sites))
+        columns["genes"] = genes_by_row(links, rows, len(sites))
     return columns
 
 

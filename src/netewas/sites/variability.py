@@ -78,10 +78,10 @@ class VariabilityFit(AssayFit):
         found = found.with_z(np.clip(found.z, -np.abs(plain.z), np.abs(plain.z)))
         if not self.design.trait.has_linear_effect:
             return found
-        return found.with_z(_with_outliers(matrix.values, found, plain, self.n_jobs))
+        return found.with_z(_z_with_outlier_test(matrix.values, found, plain, self.n_jobs))
 
 
-def _with_outliers(
+def _z_with_outlier_test(
     values: Floats, found: Associations, plain: Associations, n_jobs: int | None
 ) -> Doubles:
     """The statistics, with a second test for the CpGs that have a few outlying samples.
@@ -90,14 +90,13 @@ def _with_outliers(
     test asks how often any CpG of the array would show this difference, relative to its
     interquartile range, by chance. The two share the level.
     """
-
     quartiles = np.round(np.array([0.25, 0.75]) * (values.shape[1] - 1)).astype(np.intp)
 
-    def robust_spread(block: slice) -> Floats:
+    def quartile_range(block: slice) -> Floats:
         low, high = np.sort(values[block], axis=1)[:, quartiles].T
         return high - low
 
-    scale = np.concatenate(map_in_threads(robust_spread, row_blocks(*values.shape), n_jobs))
+    scale = np.concatenate(map_in_threads(quartile_range, row_blocks(*values.shape), n_jobs))
     usable = (scale > 0) & np.isfinite(found.se)
     # With the effect left in, as under the null hypothesis.
     variance = np.maximum(plain.se**2 + plain.effect**2 / plain.df, found.se**2)

@@ -109,10 +109,8 @@ def _replicate(
     present = locate(ids, assay.ids, "chosen features", "the cohort") >= 0
     # A list of most of a whole matrix is no panel of hits.
     hits = ids if n_factors is None and len(assay.ids) <= LARGEST_PANEL else ids[:0]
-    tests, ids_given = (
-        fit_cohort(cohort, assay, hits, SiteOptions(n_factors=n_factors), Audit()),
-        ids,
-    )
+    tests = fit_cohort(cohort, assay, hits, SiteOptions(n_factors=n_factors), Audit())
+    ids_given = ids
     chosen, ids = chosen[first][present].reset_index(drop=True), ids[present]
     again = retest(chosen, like(chosen, tests), tests.without_factors, lambda own: own.at(ids))
     table, rows = with_q_values(again, chosen).drop(columns="z"), locate_sites(ids, assay.ids)

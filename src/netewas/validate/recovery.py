@@ -135,9 +135,8 @@ def _steps(ranking: Any, truth: Any) -> tuple[pd.DataFrame, int]:
     true, n_true = _mark(scores, as_table(truth, "truth"))
     values: Doubles = scores.to_numpy()
     n_called = np.flatnonzero(np.r_[True, values[1:] != values[:-1], True])
-    return pd.DataFrame(
-        {"n_called": n_called, "n_found": np.r_[0, true].cumsum()[n_called]}
-    ), n_true
+    n_found = np.r_[0, true].cumsum()[n_called]
+    return pd.DataFrame({"n_called": n_called, "n_found": n_found}), n_true
 
 
 def _found(steps: pd.DataFrame, top: int) -> float:

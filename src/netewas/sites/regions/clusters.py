@@ -47,6 +47,11 @@ class Spans(NamedTuple):
             yield span, self.first[span] + counted - offsets[span], block.stop - block.start
 
 
+def with_neighbours(room: np.ndarray) -> Indices:
+    """Of some consecutive places of `Clusters`, those that are not alone in their cluster."""
+    return np.flatnonzero((room > 0) | (np.roll(room, 1) > 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Clusters:
     """The CpGs that have a position. A CpG's *place* is its number in the order of the genome."""

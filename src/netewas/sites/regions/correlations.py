@@ -11,7 +11,7 @@ from netewas.arrays import Doubles, Floats, Indices, Singles
 from netewas.runtime.blocks import row_blocks, spaced_rows
 from netewas.runtime.parallel import map_in_threads
 from netewas.sites.fitting import AssayFit
-from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters
+from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters, with_neighbours
 
 #: The prior is estimated from this many stretches of this many CpGs.
 N_STRETCHES, STRETCH = 100, 100
@@ -61,7 +61,7 @@ class ResidualCorrelations:
     def _compute(self, places: Indices | slice, n_jobs: int | None) -> Singles:
         rows, room = self.clusters.rows[places], self.clusters.room[places]
         band = np.zeros((len(rows), N_NEIGHBOURS), np.float32)
-        clustered = np.flatnonzero((room > 0) | (np.roll(room, 1) > 0))
+        clustered = with_neighbours(room)
 
         def fill(block: slice) -> None:
             some = clustered[block.start : block.stop + N_NEIGHBOURS]

@@ -17,7 +17,7 @@ from scipy import special
 
 from netewas._kernels import _regions
 from netewas.arrays import Doubles, Indices
-from netewas.model.p_values import SMALLEST_P, f_log_p, two_sided_p, z_of_log_p
+from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, f_log_p, two_sided_p, z_of_log_p
 from netewas.runtime.parallel import map_in_threads
 from netewas.sites.regions.clusters import LARGEST_GAP, N_NEIGHBOURS, Clusters, Spans
 from netewas.sites.regions.correlations import Band, ShrunkCorrelations
@@ -93,14 +93,9 @@ class Scan:
         is_clear = (evidence >= -np.log(CLEAR_P)).view(np.uint8)
         first = _regions.join(ends, positions, sums, chromosome, is_clear, *gaps)
         last = np.append(first, len(ends))[1:] - 1
-        # This many false regions are expected with as much evidence.
         log_p = -np.logaddexp.reduceat(evidence, first)
-        expected = np.maximum(np.exp(log_p), SMALLEST_P) * total_weight(clusters)
-        order = np.argsort(expected)[::-1]
-        q = np.empty(len(order))
-        q[order] = np.minimum.accumulate(
-            np.minimum(expected[order] / (len(q) - np.arange(len(q))), 1)
-        )
+        p = np.maximum(np.exp(log_p), SMALLEST_P)
+        q = benjamini_hochberg(p, n_tests=total_weight(clusters))
         direction = (sums[last, 1] - sums[first, 0])[:, 0] if k == 1 else 1
         z = np.copysign(z_of_log_p(np.minimum(log_p, 0)), direction)
         return Regions(Spans(ends[first, 0], ends[last, 1]), z, q)
