@@ -59,7 +59,7 @@ def test_the_mixture_recovers_bias_and_inflation(signs):
     rng = np.random.default_rng(2)
     effects = (rng.random(100_000) < 0.1) * rng.choice(signs, 100_000) * rng.normal(4, 1, 100_000)
     found = fit_empirical_null(effects + rng.normal(0.3, 1.3, 100_000))
-    assert found[:2] == pytest.approx((0.3, 1.3), abs=0.05)
+    assert found == pytest.approx((0.3, 1.3), abs=0.05)
 
 
 def test_only_a_clear_bias_or_inflation_is_corrected():

@@ -129,3 +129,19 @@ def test_an_exchange_keeps_each_pair_a_case_and_a_control():
     assert all((np.bincount(study.design.subjects, status) == 1).all() for status in seen)
     with pytest.raises(ne.InputError, match="analysis must return"):
         validate.sample_exchange(study, lambda given: list(given.methylation.ids))
+
+
+def test_an_ewas_and_a_meta_analysis_stand_for_their_cpgs():
+    demo = simulate.demo()
+    result = ne.ewas(demo.study)
+    for own in (result, ne.meta_analyze({"one": result})):
+        assert validate.recall_at(own, own.sites["cpg"][:10], top=5) == 0.5
+    with pytest.raises(ne.InputError, match="several models"):
+        validate.auc(ne.ewas({"one": demo.study}), demo.true_sites)
+
+
+def test_every_column_of_p_or_q_values_is_best_where_it_is_smallest():
+    column, study = "q_value_without_factors", simulate.demo().study
+    table = validate.sample_exchange(study, lambda own: ne.ewas(own).sites, column=column)
+    assert table["threshold"].is_monotonic_increasing
+    assert table["n_mock"][0] == 0

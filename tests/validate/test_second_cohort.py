@@ -290,3 +290,40 @@ def test_summary_statistics_replicate_as_the_samples_do(cohorts, tmp_path, capsy
     arguments = ["replicate", str(folder), "--summary", str(path), "--out", str(folder)]
     command.main(arguments, standalone_mode=False)
     assert "CpGs replicated" in capsys.readouterr().out
+
+
+def test_effects_within_cell_types_are_not_set_beside_those_of_the_whole_tissue(demo):
+    samples = demo.samples.assign(T=np.random.default_rng(0).uniform(0.2, 0.8, 200))
+    data = ne.Dataset(demo.methylation[:300], samples.eval("B = 1 - T"), annotation=demo.annotation)
+    study = data.study(status="status", case=1, cell_fractions=["T", "B"])
+    first, second = study.subset(range(120)), study.subset(range(120, 200))
+    by_type = [ne.ewas(own, by_cell_type=True) for own in (first, second)]
+    in_one = [ne.rank_genes(own, cell_type="T") for own in (first, second)]
+    for result, cohort in ((by_type[0], second), (in_one[0], second), (ne.ewas(first), in_one[1])):
+        with pytest.raises(ne.InputError, match="within cell types"):
+            replicate(result, cohort, top=5)
+    rows = [own.summary_statistics().query("cell_type == 'T'") for own in by_type]
+    assert len(ne.meta_analyze(dict(zip("ab", rows, strict=True))).sites) == len(rows[0])
+
+
+def test_a_cohort_with_another_test_is_refused(ranking, study_of):
+    with pytest.raises(ne.InputError, match="the mean, and this cohort the spread"):
+        replicate(ranking, ne.ewas(study_of(SECOND), test="variability"))
+    slope, curve = (
+        study_of(part, status=None, formula=formula, term=term)
+        for part, formula, term in (
+            (FIRST, "dose * age", "dose:age"),
+            (SECOND, "ns(dose, df=3)", "ns(dose, df=3)"),
+        )
+    )
+    with pytest.raises(ne.InputError, match=r"1 coefficient, and this cohort 3"):
+        replicate(ne.ewas(slope), curve, top=5)
+
+
+def test_proportions_of_reads_are_neither_percentages_nor_m_values(demo, ranking, study_of):
+    of_eight_reads = (8 * demo.methylation).round() / 8
+    shares, percent = study_of(FIRST, of_eight_reads), study_of(SECOND, 100 * of_eight_reads)
+    with pytest.raises(ne.InputError, match="as proportions in the discovery and as percentages"):
+        replicate(ne.ewas(shares), percent)
+    with pytest.raises(ne.InputError, match="as M values in the discovery and as percentages"):
+        replicate(ranking, percent)

@@ -27,6 +27,7 @@ from netewas.model.p_values import t_log_p, two_sided_p, z_of_log_p
 from netewas.results.effects import EffectTerms
 from netewas.results.loading import load
 from netewas.results.result import Result
+from netewas.results.run import RunRecord
 from netewas.results.saving import RECORD
 from netewas.runtime.blocks import spaced_rows
 from netewas.sites.models_result import EwasModels
@@ -57,7 +58,8 @@ class Cohort:
     correlations: Correlations | None
     #: What an annotation can be read from, if the table has positions.
     annotation: Any
-    #: What the effects are, if the cohort is a netewas result.
+    #: If the cohort is a netewas result: its record, and what the effects are.
+    record: RunRecord | None
     terms: EffectTerms | None
 
     @property
@@ -79,6 +81,7 @@ def read_cohort(
         audit.inputs.append(Origin(role, "saved result", folder.resolve().name, digest))
     elif isinstance(source, Result):
         audit.inputs.append(Origin(role, type(source).__name__))
+    record = source.record if isinstance(source, Result) else None
     if isinstance(source, Result):
         source, terms = _statistics(name, source, names)
         table = read_summary_statistics(source, role, names, Audit())
@@ -100,6 +103,7 @@ def read_cohort(
         n=table.numbers.get("n"),
         correlations=table.correlations,
         annotation=source if table.has_positions else None,
+        record=record,
         terms=terms,
     )
 

@@ -42,7 +42,8 @@ class StudyFit:
         return self.fits.main
 
 
-def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
+def tested_assay(study: Study, assay: Assay, options: SiteOptions) -> Assay:
+    """The values that the test reads. It refuses a study or an assay that does not suit it."""
     options.require_suited(study.design)
     if assay.has_depth and options.test != "mean":
         raise InputError(
@@ -50,7 +51,12 @@ def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
             "proportion, so a difference in depth would pass for a finding. Use the default test."
         )
     if options.test == "variability":
-        assay = deviations(assay, study.design, options.n_jobs)
+        return deviations(assay, study.design, options.n_jobs)
+    return assay
+
+
+def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
+    assay = tested_assay(study, assay, options)
     adjustment = decide_adjustment(study, assay, options.n_factors, options.keep_factors)
     under = partial(fit_assay, assay, options=options)
     return StudyFit(adjustment, adjustment.designs.map(under), options, under)

@@ -10,12 +10,14 @@ from netewas.meta import checks
 from netewas.meta.result import UNSTATED, MetaRecord
 from netewas.model.meta_analysis import Estimates
 from netewas.model.other_traits import Groups, Number
+from netewas.report.wording import counted
+from netewas.results.effects import EffectTerms
 from netewas.results.result import Result
 from netewas.results.run import RunRecord, StudyRecord
 from netewas.runtime.blocks import spaced_rows
 from netewas.study.sample_columns import fold
 from netewas.study.sample_quality import IDENTICAL_DISTANCE
-from netewas.study.scales import FULL_METHYLATION
+from netewas.study.scales import FULL_METHYLATION, OF_READS
 from netewas.study.study import Study
 from netewas.validate.retesting import Tests, is_adjusted
 
@@ -46,11 +48,32 @@ def check_comparable(record: RunRecord, cohort: StudyRecord, audit: Audit) -> No
         )
 
 
+def require_whole_tissue(record: RunRecord) -> None:
+    if getattr(record.settings, "by_cell_type", False):
+        raise InputError(
+            "Effects within cell types cannot be replicated here. Run the same analysis in both "
+            "cohorts, and give one type's rows of their summary statistics to meta_analyze."
+        )
+
+
+def require_one_test(first: RunRecord, cohort: RunRecord) -> None:
+    ours, theirs = ("spread" if own.settings.tests_spread else "mean" for own in (first, cohort))
+    if ours != theirs and UNSTATED not in (first.study.status, cohort.study.status):
+        raise InputError(
+            f"The discovery tested the {ours}, and this cohort the {theirs}. Use one test in both."
+        )
+
+
 def _check_trait(first: StudyRecord, cohort: StudyRecord, audit: Audit) -> None:
     if first.kind != cohort.kind:
         raise InputError(
             f"The discovery's trait is of the kind {first.kind!r} and this cohort's is "
             f"{cohort.kind!r}, so their effects cannot be compared. Test the same kind in both."
+        )
+    if first.n_tested and first.n_tested != cohort.n_tested:
+        raise InputError(
+            f"The discovery tested {counted(first.n_tested, 'coefficient')}, and this cohort "
+            f"{cohort.n_tested}. Test the same term or contrast in both."
         )
     if first.kind == Groups.kind:
         if {*map(fold, first.classes)} != {*map(fold, cohort.classes)}:
@@ -70,11 +93,15 @@ def _check_trait(first: StudyRecord, cohort: StudyRecord, audit: Audit) -> None:
 
 def _methylation_scale(study: StudyRecord) -> str:
     is_m = study.m_values or study.methylation_scale in FULL_METHYLATION
+    if study.methylation_scale in OF_READS:
+        return EffectTerms(study, "methylation", study.methylation_scale).unit
     return "M values" if is_m else "values as given"
 
 
 def _check_scale(what: str, scales: list[str], option: str) -> None:
-    if scales[0] != scales[1]:
+    # Values as given may be proportions or percentages, but are known not to be M values.
+    may_be_one = "values as given" in scales and {"proportions", "percentages"} & set(scales)
+    if scales[0] != scales[1] and not may_be_one:
         raise InputError(
             f"{what} is modelled as {scales[0]} in the discovery and as {scales[1]} here, "
             f"so their effects cannot be compared. Give both on one scale, or set {option}."

@@ -16,6 +16,8 @@ from netewas.io.positions import locate_sites
 from netewas.io.table import read_table
 from netewas.paths.result import PathFindings
 from netewas.results.result import Result
+from netewas.sites.models_result import EwasModels
+from netewas.sites.result import SiteResult
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +26,9 @@ def main_table(ranking: Any) -> Any:
     """The table of a result that the checks read. Anything else stays as it is."""
     if isinstance(ranking, GeneRanking):
         return ranking.genes
-    return ranking.sites if isinstance(ranking, PathFindings) else ranking
+    if isinstance(ranking, EwasModels):
+        raise InputError("This result has several models. Check one: result.model(NAME).")
+    return ranking.sites if isinstance(ranking, SiteResult | PathFindings) else ranking
 
 
 def as_table(source: Any, name: str) -> pd.DataFrame:
@@ -74,7 +78,7 @@ def as_scores(ranking: Any, column: str = "rank") -> pd.Series:
 
 def direction(column: str) -> int:
     """-1 if a smaller value of the column is better, else 1."""
-    return -1 if column in ("rank", "p_value", "q_value") else 1
+    return -1 if column == "rank" or "p_value" in column or "q_value" in column else 1
 
 
 def locate(ids: pd.Index, among: pd.Index, what: str, where: str) -> Indices:

@@ -20,7 +20,7 @@ def recall_at(ranking: Any, truth: Any, top: int) -> float:
     Parameters
     ----------
     ranking : result, DataFrame, path, Series or sequence of str
-        A result (its genes, or for paths its sites), one of its tables, scores by ID with the
+        A result (a ranking's genes, or else its CpGs), one of its tables, scores by ID with the
         best largest, or IDs with the best first.
     truth : collection of str, DataFrame or path
         One that the ranking lacks counts as not found.

@@ -15,10 +15,9 @@ from netewas.model.factors import MIN_FEATURES
 from netewas.model.p_values import benjamini_hochberg, two_sided_p
 from netewas.results.tables import UNADJUSTED_ONLY
 from netewas.sites.adjustment import WithAndWithout, decide_adjustment
-from netewas.sites.analysis import fit_assay
+from netewas.sites.analysis import fit_assay, tested_assay
 from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
-from netewas.sites.variability import deviations
 from netewas.study.assay import Assay
 from netewas.study.study import Study
 
@@ -66,9 +65,7 @@ def fit_cohort(
     audit: Audit,
 ) -> WithAndWithout[Tests]:
     """In a panel that is mostly ``hits`` their effects would be factors, so only the rest count."""
-    options.require_suited(cohort.design)
-    if options.test == "variability":
-        assay = deviations(assay, cohort.design, options.n_jobs)
+    assay = tested_assay(cohort, assay, options)
     rest, telling, n_factors = locate_sites(assay.ids, hits) < 0, assay, options.n_factors
     if rest.mean() < 0.5:
         telling = assay.select(rows=rest) if rest.sum() >= MIN_FEATURES else assay

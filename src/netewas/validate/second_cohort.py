@@ -128,6 +128,7 @@ def choose_findings(result: Any, top: int | None) -> dict[str, pd.DataFrame]:
         raise InputError("This result has several models. Replicate one: result.model(NAME).")
     if result.analysis not in ANALYSES:
         raise InputError(f"Only results of {', '.join(ANALYSES)} can be replicated.")
+    comparability.require_whole_tissue(result.record)
     if "se" not in _features(result):
         raise InputError(
             "This result was saved by netewas 0.1, without standard errors. Run the analysis again."
@@ -190,9 +191,11 @@ def _from_summary(
     except InputError as error:
         remedy = " A replication has no such option: rename or remove the table's columns."
         raise InputError(f"{error}{remedy * ('_column' in str(error))}") from None
-    study = cohort.terms.study if cohort.terms else None
-    if study is not None:
-        comparability.check_comparable(result.record, study, audit)
+    study = cohort.record.study if cohort.record else None
+    if cohort.record is not None:
+        comparability.require_whole_tissue(cohort.record)
+        comparability.require_one_test(result.record, cohort.record)
+        comparability.check_comparable(result.record, cohort.record.study, audit)
     joined = join_cohorts([cohort], audit)
     ids, own = pd.Index(joined.cpgs.to_pandas()), joined.estimates[0]
     # A panel of the hits may have only small p-values. A table of the cohort's own hits must not.
@@ -223,7 +226,9 @@ def _members(regions: pd.DataFrame, sites: pd.DataFrame, ids: pd.Index) -> list[
     """Each region's rows in the cohort. They are found by ID, so its genome build may differ."""
     placed = sites[["cpg", "chr", "pos"]].dropna().drop_duplicates("cpg")
     rows = placed.assign(row=locate_sites(placed["cpg"], ids)).sort_values("pos")
-    by_place = {name: own.set_index("pos")["row"] for name, own in rows.groupby("chr")}
+    by_place = {
+        name: own.set_index("pos")["row"] for name, own in rows.groupby("chr", observed=True)
+    }
     found = (by_place[one.chr].loc[one.start : one.end].to_numpy() for one in regions.itertuples())
     return [own[own >= 0] for own in found]
 
