@@ -147,6 +147,11 @@ def file_sha256(path: Path, stopped: Event | None = None) -> str:
     return digest.hexdigest()
 
 
+def joint_sha256(files: Iterable[Origin]) -> str:
+    """One checksum for the files of a folder, whatever their names and their order."""
+    return hashlib.sha256("".join(sorted(str(file.sha256) for file in files)).encode()).hexdigest()
+
+
 def _describe_origin(origin: Origin) -> str:
     if origin.file is None:
         return f"{origin.role}: {origin.format}"
@@ -157,17 +162,20 @@ def _describe_origin(origin: Origin) -> str:
 
 def _describe_count(what: str, count: Count) -> str:
     line = f"{what}: {count.kept:,} of {count.given:,} kept"
-    reasons = ", ".join(f"{number:,} {reason}" for reason, number in count.dropped.items())
-    return f"{line}; dropped: {reasons}" if reasons else line
+    return f"{line}; dropped: {by_reason(count.dropped)}" if count.dropped else line
+
+
+def by_reason(dropped: Mapping[str, Any]) -> str:
+    """Such as "12 loops, 3 repeats", for a message."""
+    return ", ".join(f"{n:,} {reason}" for reason, n in dropped.items() if n) or "none"
 
 
 def require_most_read(name: str, n_rows: int, lost: Mapping[str, Any]) -> None:
     """Refuse an input if most of its rows cannot be used as they are written."""
     if 2 * sum(lost.values()) > n_rows:
-        reasons = ", ".join(f"{number:,} {reason}" for reason, number in lost.items() if number)
         raise InputError(
-            f"{name} would lose most of its {n_rows:,} rows: {reasons}. Check that it is the "
-            "right file, and that its column of IDs is whole."
+            f"{name} would lose most of its {n_rows:,} rows: {by_reason(lost)}. Check that it is "
+            "the right file, and that its column of IDs is whole."
         )
 
 

@@ -34,6 +34,7 @@ _GENE = ("gene", "ucscrefgenename", "genenames?", "(gene)?symbol", "genehgnc|gen
 _OTHER_GENES = r"gencode\w*name"
 _GENE_PART = ("region", "(gene)?group|feature")
 _MASK = ("(mask|m)general",)
+_TRUE = "(?i)^(true|t|1)$"
 _KINDS = {
     "ilmnid": "Illumina manifest",
     "cpgchrm": "sesame manifest",
@@ -73,7 +74,7 @@ def read_annotation(source: Any, gene_column: str | None, audit: Audit) -> pa.Ta
     cpgs = position_ids(cells["chr"], position) if found["cpg"] is None else cells["cpg"]
     row, genes, parts = _split_lists(table, cells, found["region"], batch.lines)
     require_most_read(table.name, len(cpgs), {"without an ID": (~matches(cpgs, ".")).sum()})
-    masked = matches(cells["masked"], "(?i)^(true|t|1)$")
+    masked = matches(cells["masked"], _TRUE)
     return annotation_table(
         cpgs.take(row),
         blank_non_genes(genes),
@@ -110,12 +111,7 @@ def annotation_table(
 
 
 def _find_columns(table: Table, gene_column: str | None) -> dict[str, int | None]:
-    probes = table.probe_columns()
-    cpg = table.find(*_CPG)
-    if cpg is None or (probes and cpg not in probes):
-        # Row names serve when no column has the IDs.
-        named_rows = table.data_columns()[0] > 0 and not matches(table.peek(0), r"^\d+$").all()
-        cpg = probes[0] if probes else 0 if named_rows else None
+    cpg = table.cpg_column(*_CPG)
     gene = table.find(*_GENE if gene_column is None else [re.escape(column_key(str(gene_column)))])
     if not any(table.columns) and len(table.columns) == 2:
         cpg = cpg or 0
@@ -208,7 +204,7 @@ def read_probe_list(source: Any, audit: Audit, role: str = "probe list") -> pa.A
         if (mask := table.find(*_MASK)) is None:
             return table.read([column]).text[0]
         probes, flags = table.read([column, mask]).text
-        return probes.filter(matches(flags, "(?i)^(true|t|1)$"))
+        return probes.filter(matches(flags, _TRUE))
 
 
 def read_gene_map(source: Any, audit: Audit, role: str = "gene map") -> pd.Series:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from netewas.arguments import LARGEST_VALUE
 from netewas.audit import Audit
 from netewas.errors import InputError
 
@@ -59,7 +60,7 @@ def scored(edges: Edges, name: str, options: EdgeOptions, scale: int = 1) -> Edg
     edges = edges.at_least(options.min_score)
     if not options.weighted:
         return replace(edges, weights=(edges.weights != 0).astype(float))
-    if not (usable := (edges.weights >= 0) & (edges.weights < 1e100)).all():
+    if not (usable := (edges.weights >= 0) & (edges.weights < LARGEST_VALUE)).all():
         at = int(np.argmin(usable))
         raise InputError(
             f"{name} gives the edge {edges.first[at]} – {edges.second[at]} the weight "

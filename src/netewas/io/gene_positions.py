@@ -73,8 +73,7 @@ def _table_rows(table: Table) -> pd.DataFrame:
     table.require_rows()
     name_headerless_columns(table)
     columns = {key: at for key in _COLUMNS if (at := table.find(*_COLUMNS[key])) is not None}
-    named_rows = table.data_columns()[0] > 0 and not all(row[0].isdigit() for row in table.head)
-    if named_rows and not {"gene", "gene_id"} & set(columns):
+    if table.has_row_names() and not {"gene", "gene_id"} & set(columns):
         columns["gene"] = 0
     lacking = [key for key in ("chr", "start", "end") if key not in columns]
     if lacking or not {"gene", "gene_id"} & set(columns):

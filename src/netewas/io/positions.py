@@ -106,10 +106,8 @@ def counts_from_zero(table: Table, column: int) -> bool:
         return False
     is_bed = has_ending(table.name, "bed|bedgraph|bg|bdg")
     # The headers of bedtools and of tabix's BED files.
-    is_bed |= table.columns[0].lower() in ("chrom", "#chrom", "#chr") and keys[1:3] == [
-        "start",
-        "end",
-    ]
+    if table.columns[0].lower() in ("chrom", "#chrom", "#chr"):
+        is_bed |= keys[1:3] == ["start", "end"]
     return keys[column] in ("cpgbeg", "chromstart", "txstart") or (is_bed and column == 1)
 
 

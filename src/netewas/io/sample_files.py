@@ -1,6 +1,5 @@
 """A folder with a file of beta values for each sample, as GDC gives them."""
 
-import hashlib
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from netewas.audit import Audit, Origin, QuietAudit, examples
+from netewas.audit import Audit, Origin, QuietAudit, examples, joint_sha256
 from netewas.errors import InputError
 from netewas.io.cells import NUMBER, blank_missing, column_key, labels, matches, positions
 from netewas.io.labelled import Matrix
@@ -56,9 +55,10 @@ def read_folder(folder: Path, samples: pd.DataFrame | None, on_disk: bool, audit
         )
     for warning in reading.warnings:
         audit.warn(warning)
-    digest = hashlib.sha256("".join(sorted(str(o.sha256) for o in reading.inputs)).encode())
     kind = f"{len(names):,} files of one sample each"
-    audit.inputs.append(Origin("methylation", kind, folder.resolve().name, digest.hexdigest()))
+    audit.inputs.append(
+        Origin("methylation", kind, folder.resolve().name, joint_sha256(reading.inputs))
+    )
     values = joined.values()
     return Matrix(name, values, joined.ids, labels(names), True, on_disk, sheet)
 

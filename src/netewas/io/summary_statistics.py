@@ -12,7 +12,7 @@ import pyarrow as pa
 from netewas.arrays import Doubles, Indices
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
-from netewas.io.cells import CHROMOSOME, POSITION, blank_missing, column_key, matches
+from netewas.io.cells import CHROMOSOME, POSITION, blank_missing, column_key
 from netewas.io.positions import position_ids, read_positions
 from netewas.io.table import naming, open_table
 from netewas.io.table_base import Table
@@ -112,7 +112,7 @@ def _find_columns(table: Table, names: ColumnNames) -> dict[str, int]:
         given = [re.escape(column_key(name)) for name in names.get(what, ())]
         column = table.find(*given)
         if what == "cpg" and column is None:
-            column = _id_column(table)
+            column = table.cpg_column(*usual)
         elif column is None and NONE not in given:
             column = table.find(*usual)
         if column is None:
@@ -133,14 +133,6 @@ def _find_columns(table: Table, names: ColumnNames) -> dict[str, int]:
         raise InputError(f"One column of {table.name} is named as two of {examples(found, 9)}.")
     # t only stands in for a missing standard error.
     return {what: column for what, column in found.items() if what != "t" or "se" not in found}
-
-
-def _id_column(table: Table) -> int | None:
-    probes, named = table.probe_columns(), table.find(*NAMES["cpg"])
-    if named in probes or (named is not None and not probes):
-        return named
-    has_row_names = table.data_columns()[0] > 0 and not matches(table.peek(0), r"^\d+$").all()
-    return probes[0] if probes else 0 if has_row_names else None
 
 
 def _correlation_columns(table: Table) -> list[int]:

@@ -108,6 +108,17 @@ class Table(ABC):
         """The columns of probe IDs."""
         return [column for column in range(len(self.columns)) if self.holds(column, PROBE_ID)]
 
+    def has_row_names(self) -> bool:
+        """Whether the first column holds row names of R or pandas that are more than numbers."""
+        return self.data_columns()[0] > 0 and not matches(self.peek(0), r"^\d+$").all()
+
+    def cpg_column(self, *patterns: str) -> int | None:
+        """The column with such a name, unless only others hold probe IDs; else the row names."""
+        probes, named = self.probe_columns(), self.find(*patterns)
+        if probes:
+            return named if named in probes else probes[0]
+        return 0 if named is None and self.has_row_names() else named
+
     def lacking(self, column: str, remedy: str) -> InputError:
         """The error for a column that is needed and was not found."""
         first_row = filter(None, self.columns) if any(self.columns) else self.head[0]

@@ -9,9 +9,7 @@ from scipy.special import chdtrc
 
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
-from netewas.io.cells import (
-    labels,
-)
+from netewas.io.cells import labels
 from netewas.model.algebra import orthonormal_basis
 from netewas.model.estimability import ARRAY_VERSION, CELL_FRACTIONS, RELATED_TERMS
 from netewas.model.trait import Trait

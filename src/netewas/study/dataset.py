@@ -29,10 +29,9 @@ from netewas.study.annotation import join_annotation, locate_probes
 from netewas.study.cell_fractions import estimate_fractions, read_cell_reference
 from netewas.study.cohort import Cohort
 from netewas.study.gene_positions import join_gene_positions
-from netewas.study.joined import JoinedData
+from netewas.study.joined import Inferred, JoinedData
 from netewas.study.matching import sample_keys
 from netewas.study.measuring import measure
-from netewas.study.modelling import Inferred
 from netewas.study.sample_columns import as_names, find_column
 from netewas.study.sample_quality import find_repeats
 from netewas.study.sample_rows import row_names

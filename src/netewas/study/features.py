@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netewas.audit import Audit, examples, require_most_read
+from netewas.audit import Audit, by_reason, examples, require_most_read
 from netewas.errors import InputError
 from netewas.io import gene_ids
 from netewas.io.cells import PROBE_ID, blank_missing, encode, matches, positions, probe_names
@@ -64,8 +64,7 @@ def _select(
         keep[keep] = ~ambiguous
         codes, distinct = encode(names.filter(keep))
     if not keep.any():
-        why = ", ".join(f"{n:,} {reason}" for reason, n in dropped.items() if n)
-        raise InputError(f"No feature of {matrix.name} is left. Dropped: {why}.")
+        raise InputError(f"No feature of {matrix.name} is left. Dropped: {by_reason(dropped)}.")
     require_most_read(matrix.name, len(names), {why: dropped.get(why, 0) for why in _UNREADABLE})
     if len(repeated := distinct.filter(np.bincount(codes) > 1)):
         audit.note(

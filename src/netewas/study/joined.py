@@ -1,12 +1,34 @@
 """What a dataset and its studies both hold, and how they show themselves."""
 
 import html
+from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from netewas.arrays import Indices
 from netewas.audit import Audit
 from netewas.study.assay import Assay
-from netewas.study.modelling import Inferred
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """What the measurements say about each sample, whatever the trait. Sets are numbered from 0."""
+
+    people: Indices
+    #: Sets of arrays that are all but identical.
+    copies: Indices
+    versions: Indices
+    cell_fractions: pd.DataFrame | None
+
+    def take(self, samples: Indices) -> Self:
+        people, copies, versions = (
+            np.unique(own[samples], return_inverse=True)[1]
+            for own in (self.people, self.copies, self.versions)
+        )
+        fractions = None if self.cell_fractions is None else self.cell_fractions.iloc[samples]
+        return type(self)(people, copies, versions, fractions)
 
 
 class JoinedData:

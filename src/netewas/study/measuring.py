@@ -25,7 +25,10 @@ from netewas.vocabulary import EXPRESSION, METHYLATION
 # A sample that lacks more of its values has failed.
 MAX_MISSING_IN_SAMPLE = 0.5
 
-_DECIDE_SCALE = {"methylation": scales.scale_of_assay, "expression": scales.expression_scale}
+_DECIDE_SCALE = {
+    "methylation": scales.methylation_or_reads_scale,
+    "expression": scales.expression_scale,
+}
 
 
 def measure(

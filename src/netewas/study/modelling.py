@@ -1,7 +1,6 @@
 """A study's design, from its sample table and from what its arrays show."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from netewas.model.trait import MIN_CLASS_SIZE, Trait
 from netewas.study import sample_columns
 from netewas.study.assay import Assay
 from netewas.study.covariates import as_columns, independent_columns, read_covariate
+from netewas.study.joined import Inferred
 from netewas.study.model_choice import SampleModel
 from netewas.study.sample_numbers import refuse_collapsed_ids
 from netewas.study.sample_quality import FAILED_DISTANCE, merged_subjects, relative_distances
@@ -23,25 +23,6 @@ from netewas.study.sample_quality import FAILED_DISTANCE, merged_subjects, relat
 MIN_HALF_CLASS_SIZE = 8
 # Fractions that were rounded to two decimals give sums within this range of each other.
 ROUNDED_SUMS = 0.05
-
-
-@dataclass(frozen=True)
-class Inferred:
-    """What the measurements say about each sample, whatever the trait. Sets are numbered from 0."""
-
-    people: Indices
-    #: Sets of arrays that are all but identical.
-    copies: Indices
-    versions: Indices
-    cell_fractions: pd.DataFrame | None
-
-    def take(self, samples: Indices) -> Self:
-        people, copies, versions = (
-            np.unique(own[samples], return_inverse=True)[1]
-            for own in (self.people, self.copies, self.versions)
-        )
-        fractions = None if self.cell_fractions is None else self.cell_fractions.iloc[samples]
-        return type(self)(people, copies, versions, fractions)
 
 
 def refuse_copies(copies: Indices, trait: Trait, ids: pd.Index) -> None:
@@ -66,12 +47,9 @@ def build_design(
             read_covariate(table[name], model.categorical, model.numeric, audit)
         )
     if inferred.versions.any():
-        parts[ARRAY_VERSION] = (
-            inferred.versions[:, None] == np.unique(inferred.versions)[1:]
-        ) * 1.0
-        sets = [
-            examples(table.index[inferred.versions == v], 3) for v in np.unique(inferred.versions)
-        ]
+        members = inferred.versions[:, None] == np.unique(inferred.versions)
+        parts[ARRAY_VERSION] = members[:, 1:].astype(np.float64)
+        sets = [examples(table.index[own], 3) for own in members.T]
         audit.note(
             f"The samples fall into {len(sets)} sets that lack different probes, as different "
             f"array versions do: {'; '.join(sets)}. The version is adjusted for."

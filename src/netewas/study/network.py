@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from netewas.arguments import check_choice, check_integer, check_number
-from netewas.audit import Audit, examples, require_most_read
+from netewas.audit import Audit, by_reason, examples, require_most_read
 from netewas.errors import InputError
 from netewas.io import gene_ids
 from netewas.io.cells import as_index, encode, labels, matches
@@ -204,8 +204,9 @@ def _merge(given: Edges, mapping: pd.Series | None, audit: Audit) -> tuple[pd.Da
         dropped[reason] = dropped.get(reason, 0) + int((keep & applies).sum())
         keep &= ~applies
     if not keep.any():
-        reasons = ", ".join(f"{n:,} {reason}" for reason, n in dropped.items() if n) or "none"
-        raise InputError(f"The network has no edge left of {n_given:,}. Dropped: {reasons}.")
+        raise InputError(
+            f"The network has no edge left of {n_given:,}. Dropped: {by_reason(dropped)}."
+        )
     unreadable = {why: dropped[why] for why in ("without a gene", "with a gene named like a date")}
     require_most_read("The network", len(weights), unreadable)
     distinct, inverse = np.unique(low[keep] * len(genes) + high[keep], return_inverse=True)

@@ -10,14 +10,7 @@ import pyarrow as pa
 
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
-from netewas.io.cells import (
-    as_numpy,
-    blank_missing,
-    encode,
-    label,
-    labels,
-    positions,
-)
+from netewas.io.cells import as_numpy, blank_missing, encode, label, labels, positions
 from netewas.model.design import Design
 
 # With this many features, a table may well hold both the samples and their measurements.

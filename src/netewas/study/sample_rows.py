@@ -12,7 +12,7 @@ from netewas.study.matching import has_row_names, loose_name
 from netewas.study.sample_columns import folded_labels, subject_numbers
 
 #: How many samples some IDs name, and how many they name by the TCGA patient.
-Counter = Callable[[Iterable[str]], tuple[int, int]]
+CountNamed = Callable[[Iterable[str]], tuple[int, int]]
 
 
 def one_row_each(
@@ -59,7 +59,7 @@ def row_names(table: pd.DataFrame) -> list[str]:
     return labels(table.index if has_row_names(table) else table.iloc[:, 0]).to_pylist()
 
 
-def _counter(names: list[str]) -> Counter:
+def _counter(names: list[str]) -> CountNamed:
     samples = pd.Series([tcga.sample_of(name) or loose_name(name) for name in names])
     patients = pd.Series([tcga.patient_of(name) or None for name in names])
 
@@ -71,7 +71,7 @@ def _counter(names: list[str]) -> Counter:
     return count
 
 
-def _likeliest_ids(table: pd.DataFrame, sample_id: str | None, count: Counter) -> pd.Series:
+def _likeliest_ids(table: pd.DataFrame, sample_id: str | None, count: CountNamed) -> pd.Series:
     """The column that names the most samples; of several, the one with the fewest repeats."""
     columns = [table.index] * has_row_names(table) + [column for _, column in table.items()]
     columns = [column for column in columns if column.name == sample_id] or columns

@@ -150,7 +150,7 @@ def methylation_scale(cells: Cells, found: Survey, asked: str, audit: Audit) -> 
     return scale
 
 
-def scale_of_assay(cells: Cells, found: Survey, asked: str, audit: Audit) -> str:
+def methylation_or_reads_scale(cells: Cells, found: Survey, asked: str, audit: Audit) -> str:
     """As `methylation_scale`, but proportions of reads are told from an array's beta values."""
     decided = QuietAudit()
     scale = methylation_scale(cells, found, asked, decided)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from netewas.arrays import Bools, Doubles, Indices
-from netewas.audit import Audit, examples
+from netewas.audit import Audit, by_reason, examples
 from netewas.errors import InputError
 from netewas.model.trait import Trait
 from netewas.runtime.blocks import row_blocks
@@ -49,8 +49,7 @@ class KeptSamples:
     def reasons(self) -> str:
         """A sentence on the samples that were left out, if any were."""
         dropped = self.audit.counts["samples"].dropped
-        reasons = ", ".join(f"{n} {reason}" for reason, n in dropped.items())
-        return f"Samples left out: {reasons}." if reasons else ""
+        return f"Samples left out: {by_reason(dropped)}." if dropped else ""
 
 
 def missing_limit(max_missing: float | None, shares: Doubles) -> float:

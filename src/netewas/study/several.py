@@ -35,7 +35,7 @@ class StudyPlan:
         covariate_sets: Mapping[str, Sequence[str]] | None = None,
         **shared: Any,
     ) -> None:
-        traits = [] if trait is None else as_names(trait)
+        traits = as_names(trait)
         sets = {str(name): as_names(own) for name, own in (covariate_sets or {}).items()}
         common = as_names(shared.pop("covariates", ()))
         if len({*map(fold, traits)}) < len(traits):

@@ -1,6 +1,5 @@
 """All samples' read counts in one matrix, which is kept on disk if it is large."""
 
-import hashlib
 import re
 import threading
 from collections import Counter
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from netewas._kernels import _count_lines
 from netewas.arrays import Indices
-from netewas.audit import Audit, Origin, QuietAudit, examples
+from netewas.audit import Audit, Origin, QuietAudit, examples, joint_sha256
 from netewas.errors import InputError
 from netewas.io.cells import labels, positions
 from netewas.io.counts.finding import Files
@@ -173,10 +172,9 @@ def _describe(files: Files, rows: Counter[str], reading: Audit, name: str, audit
         audit.warn("Lines with modkit's code 'C' are the sum of 5mC and 5hmC, and were used.")
     for warning in sorted(reading.warnings):
         audit.warn(warning)
-    digest = hashlib.sha256("".join(sorted(str(o.sha256) for o in reading.inputs)).encode())
     kind = f"{len(files):,} files, {' or '.join(form.name for form in formats)}"
     source = name.removeprefix("the folder ")
-    audit.inputs.append(Origin("methylation", kind, source, digest.hexdigest()))
+    audit.inputs.append(Origin("methylation", kind, source, joint_sha256(reading.inputs)))
 
 
 def join_matrices(methylated: Matrix, depth: Matrix, audit: Audit) -> CountMatrix:
