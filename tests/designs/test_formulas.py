@@ -279,6 +279,7 @@ def test_a_contrast_names_whole_factors_and_levels(
     study = names_within_names.study(formula=f"{column} + {covariate}", contrast=contrast)
     plain = names_within_names.study(status=column, case=case, covariates=[covariate])
     np.testing.assert_array_equal(study.status, plain.status)
+    assert not any("was dropped" in note for note in study.audit.notes)
     # The two may leave out different levels of a category, which is the same model.
     ours, theirs = (own.covariates @ np.linalg.pinv(own.covariates) for own in (study, plain))
     np.testing.assert_allclose(ours, theirs, atol=1e-10)
@@ -287,3 +288,8 @@ def test_a_contrast_names_whole_factors_and_levels(
 def test_a_covariate_that_the_formula_has_too_is_named_once(names_within_names):
     study = names_within_names.study(formula="stage + age", term="stage", covariates=["age"])
     assert study.covariate_names == ("age",)
+
+
+def test_sets_of_covariates_need_names(names_within_names):
+    with pytest.raises(ne.InputError, match="covariate_sets must map"):
+        names_within_names.studies(status="stage", case="II", covariate_sets=["age"])

@@ -195,3 +195,9 @@ def test_gene_sets(write):
 def test_broken_gene_sets(text, message, write):
     with pytest.raises(InputError, match=message):
         read_pathways(write("sets.gmt", text))
+
+
+def test_a_weighted_network_is_still_recorded_so_after_a_cut_off():
+    edges = pd.DataFrame({"gene1": ["A1", "B1"], "gene2": ["B1", "C1"], "weight": [0.1, 0.5]})
+    network = read_network(read_network(edges, weighted=True), min_score=0.3)
+    assert network.edges["weight"].tolist() == [0.5] and network.options.weighted

@@ -95,7 +95,7 @@ class FormulaChoice:
         rest = np.hstack([rest, *(coded[number].to_numpy(np.float64) for number in related)])
         rest = orthonormal_basis(rest - rest.mean(axis=0)) * np.sqrt(len(table))
         others = {
-            _name(terms[number]): own.to_numpy(np.float64)
+            _name(terms[number]): _covariate_columns(own, terms[number], values, all_levels)
             for number, own in coded.items()
             if number not in involved + related
         }
@@ -212,6 +212,15 @@ def _without_redundant(columns: Doubles) -> Doubles:
     centred = columns - columns.mean(axis=0)
     left = np.abs(np.diagonal(np.linalg.qr(centred, mode="r")))
     return columns[:, left > 1e-8 * np.linalg.norm(centred, axis=0)]
+
+
+def _covariate_columns(
+    coded: pd.DataFrame, term: tuple[Factor, ...], values: dict[str, Any], all_levels: bool
+) -> Doubles:
+    """Only the contrast needs all levels. A category's last follows from its others."""
+    columns = coded.to_numpy(np.float64)
+    is_category = len(term) == 1 and isinstance(values[term[0].text], pd.Series)
+    return columns[:, :-1] if all_levels and is_category and columns.shape[1] > 1 else columns
 
 
 def _reparametrized(

@@ -1,6 +1,6 @@
 """The options that describe a study's model, and the columns of the sample table that they name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +18,13 @@ from netewas.study.formula_trait import FormulaChoice
 from netewas.study.sample_columns import as_names, find_column, find_label, has_value, spelt_alike
 from netewas.study.selection import KeptSamples
 from netewas.study.traits import TraitChoice
+
+
+def refuse_other_options(names: Iterable[str]) -> None:
+    for name in names:
+        raise InputError(
+            f"{name} is not an option of the model. Give it to the Dataset, or check its spelling."
+        )
 
 
 @dataclass(frozen=True)
@@ -62,8 +69,7 @@ class ModelChoice:
         lists = ("covariates", "categorical", "numeric", "cell_fractions")
         names = {name: as_names(options.pop(name, ())) for name in lists}
         tested = ("formula", "term", "contrast", "status", "case", "control", "trait", "time")
-        for name in options.keys() - {*tested}:
-            raise InputError(f"{name} is not an option of the model. Give it to the Dataset.")
+        refuse_other_options(name for name in options if name not in tested)
         chosen = cls.choose_tested(**dict.fromkeys(tested) | options)
         return cls(tested=chosen, where=cls.check_where(where), pairs=pairs, **names)
 

@@ -177,6 +177,7 @@ def read_network(
             )
     is_named = any(name_of(one, "network") for one in sources)
     mapping = load_symbols(gene_map, is_named and organism == HUMAN, audit)
+    weighted = weighted or any(isinstance(one, Network) and one.options.weighted for one in sources)
     used = NetworkOptions(bool(weighted), min_score, interaction_type, organism)
     return Network(*_merge(Edges.join(parts), mapping, audit), audit, used, mapping)
 

@@ -35,6 +35,11 @@ class StudyPlan:
         covariate_sets: Mapping[str, Sequence[str]] | None = None,
         **shared: Any,
     ) -> None:
+        if not isinstance(covariate_sets, Mapping | None):
+            raise InputError(
+                "covariate_sets must map each model's name to its covariates, like "
+                f"{{'crude': [], 'full': ['age']}}; got {covariate_sets!r}."
+            )
         traits = as_names(trait)
         sets = {str(name): as_names(own) for name, own in (covariate_sets or {}).items()}
         common = as_names(shared.pop("covariates", ()))

@@ -21,7 +21,7 @@ from netewas.model.trait import Trait
 from netewas.study.annotation import in_regions
 from netewas.study.dataset import Dataset
 from netewas.study.joined import JoinedData
-from netewas.study.model_choice import ModelChoice
+from netewas.study.model_choice import ModelChoice, refuse_other_options
 from netewas.study.modelling import build_design, describe_samples, refuse_copies
 from netewas.study.removed_batches import find_removed_batch
 from netewas.study.sample_quality import relative_distances
@@ -138,8 +138,8 @@ class Study(JoinedData):
             if choice.cell_fractions and reading.get("cell_reference") is not None:
                 raise InputError("Give cell_fractions or cell_reference, not both.")
             data = Dataset(methylation, samples, required_columns=choice.columns, **reading)
-        elif given := [*reading, *([] if samples is None else ["samples"])]:
-            raise InputError(f"{given[0]} is not an option of the model. Give it to the Dataset.")
+        else:
+            refuse_other_options([*reading, *([] if samples is None else ["samples"])])
         vars(self).update(vars(data), audit=data.audit + Audit())
         self.formula, self.term, self.contrast = formula, term, contrast
 
