@@ -145,3 +145,27 @@ def test_enrichment_is_not_fooled_by_sets_of_large_genes():
     assert np.mean(plain < 0.05) > 0.5
     assert stats.kstest(found["p_value"], "uniform").statistic < 0.12
     assert np.mean(found["p_value"] < 0.05) < 0.08
+
+
+def test_missing_values_take_no_part_in_ranks_or_correlations():
+    rng, status = np.random.default_rng(0), np.arange(80) % 2
+    samples = pd.DataFrame({"status": status}, [f"s{i}" for i in range(80)])
+    values, names = rng.normal(size=(20, 80)) + 1.5 * status, [f"f{i}" for i in range(20)]
+    expression = pd.DataFrame(values + rng.normal(size=(20, 80)), names, samples.index)
+    values[0, 1:20:2] = np.nan
+    study = ne.Study(
+        pd.DataFrame(values, names, samples.index),
+        samples,
+        status="status",
+        case=1,
+        expression=expression,
+        methylation_scale="as-given",
+        expression_scale="as-given",
+        max_missing=0.3,
+    )
+    cases = (status == 1) & ~np.isnan(values[0])
+    ranked = validate.replicate_sites(study, ["f0"])["wilcoxon_p_value"].item()
+    assert ranked == pytest.approx(stats.mannwhitneyu(values[0, cases], values[0, ::2]).pvalue)
+    found = validate.expression_correlation(study, [("f0", "f0")]).iloc[0]
+    expected = stats.pearsonr(values[0, cases], expression.iloc[0][cases])
+    assert [found["correlation"], found["p_value"]] == pytest.approx(list(expected), rel=1e-3)

@@ -7,13 +7,14 @@ import pandas as pd
 from scipy import stats
 
 from netewas.arguments import check_choice
-from netewas.arrays import Doubles, Singles
+from netewas.arrays import Doubles
 from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.io.cells import as_index
 from netewas.io.positions import locate_sites
 from netewas.model.design import Design
 from netewas.model.linear import LinearModel
+from netewas.model.measurements import Measurements
 from netewas.model.p_values import benjamini_hochberg, t_log_p
 from netewas.model.trait import TwoClasses
 from netewas.runtime.parallel import single_threaded_blas
@@ -115,7 +116,7 @@ def _replicate(
     again = retest(chosen, like(chosen, tests), tests.without_factors, lambda own: own.at(ids))
     table, rows = with_q_values(again, chosen).drop(columns="z"), locate_sites(ids, assay.ids)
     table.insert(2, "delta", assay.delta[rows])
-    table["wilcoxon_p_value"] = _rank_test(assay.values[rows], cohort.design)
+    table["wilcoxon_p_value"] = _rank_test(assay.read(rows), cohort.design)
     for column in [name for name in earlier if name in chosen][:1]:
         before = pd.to_numeric(chosen[column], errors="coerce").to_numpy()
         if f"{column}_without_factors" in chosen:
@@ -127,26 +128,31 @@ def _replicate(
     return table.set_axis(ids).reindex(ids_given).rename_axis(kind).reset_index()
 
 
-def _rank_test(values: Singles, design: Design) -> Doubles:
+def _rank_test(block: Measurements, design: Design) -> Doubles:
     """Wilcoxon's test of residuals would be conservative where a covariate tracks the status."""
     if isinstance(design.trait, TwoClasses) and not design.covariates.size:
-        return _wilcoxon(values, design)
-    ranks = stats.rankdata(design.as_ols.residuals(values), axis=1)
+        return _wilcoxon(_by_sample(block), design)
+    residuals = pd.DataFrame(design.as_ols.residuals(block)).mask(block.gaps)
+    ranks = Measurements(np.ascontiguousarray(residuals.rank(axis=1).fillna(0)), block.missing)
     return LinearModel.unmoderated(design, ranks).test(ranks).p_value
 
 
-def _wilcoxon(rows: Singles, design: Design) -> Doubles:
-    samples = pd.DataFrame(rows.T.astype(np.float64))
+def _by_sample(block: Measurements) -> pd.DataFrame:
+    """Samples × features, with NaN in the missing cells."""
+    return pd.DataFrame(block.values.T, dtype=np.float64).mask(block.gaps.T)
+
+
+def _wilcoxon(samples: pd.DataFrame, design: Design) -> Doubles:
     controls, cases = (
         samples[members].groupby(design.subjects[members]).mean()
         for members in design.trait.classes.values()
     )
     both = cases.index.intersection(controls.index)
     if 2 * len(both) < min(len(cases), len(controls)):
-        return stats.mannwhitneyu(cases.drop(both), controls.drop(both)).pvalue
+        return stats.mannwhitneyu(cases.drop(both), controls.drop(both), nan_policy="omit").pvalue
     # One at a time, or a tie in one feature would change the method for all.
-    differences = (cases.loc[both] - controls.loc[both]).to_numpy().T
-    return np.array([stats.wilcoxon(row).pvalue if row.any() else 1.0 for row in differences])
+    differences = (own.dropna() for _, own in (cases.loc[both] - controls.loc[both]).items())
+    return np.array([stats.wilcoxon(own).pvalue if own.any() else 1.0 for own in differences])
 
 
 def expression_correlation(
@@ -182,18 +188,26 @@ def expression_correlation(
     part = study.design.subset(members)
     first = np.unique(part.subjects, return_index=True)[1]
 
-    def subject_means(columns: np.ndarray) -> Doubles:
-        return pd.DataFrame(columns.astype(np.float64)).groupby(part.subjects).mean().to_numpy()
+    def subject_means(samples: pd.DataFrame) -> Doubles:
+        """Columns × subjects."""
+        return samples.iloc[members].groupby(part.subjects).mean().to_numpy().T
 
-    design = Design.plain(part.trait.take(first)).with_covariates(subject_means(part.covariates))
-    if (df := design.dimension - 1) < 1:
+    covariates = subject_means(pd.DataFrame(study.design.covariates)).T
+    design = Design.plain(part.trait.take(first)).with_covariates(covariates)
+    if design.dimension < 2:
         raise InputError(f"{len(first)} {within} are too few for the covariates. Use fewer.")
+    means = [
+        subject_means(_by_sample(assay.read(rows.clip(0))))
+        for assay, rows in ((study.methylation, sites), (expression, genes))
+    ]
+    gaps = np.isnan(means).any(axis=0)
     x, y = (
-        design.standardized(subject_means(values[np.ix_(rows, members)].T).T)[0]
-        for values, rows in ((study.methylation.values, sites), (expression.values, genes))
+        design.standardized(Measurements(np.nan_to_num(own), np.packbits(gaps, axis=1)))[0]
+        for own in means
     )
-    usable = (sites >= 0) & (genes >= 0) & x.any(axis=1) & y.any(axis=1)
-    r = np.clip(np.einsum("ij,ij->i", x[usable], y[usable], dtype=float), -1, 1)
+    df = design.dimension - 1 - gaps.sum(axis=1)
+    usable = (sites >= 0) & (genes >= 0) & x.any(axis=1) & y.any(axis=1) & (df > 0)
+    r, df = np.clip(np.einsum("ij,ij->i", x[usable], y[usable], dtype=float), -1, 1), df[usable]
     p = np.exp(t_log_p(r * np.sqrt(df / np.maximum(1 - r**2, 1e-15)), df))
     tests = {"correlation": r, "p_value": p, "q_value": benjamini_hochberg(p)}
     return table.join(pd.DataFrame(tests, index=table.index[usable]))
