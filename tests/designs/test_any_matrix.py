@@ -81,3 +81,12 @@ def test_the_command_takes_expression_alone(tmp_path, monkeypatch, capsys):
     assert WRONG_WORDS.findall("".join(capsys.readouterr())) == []
     with pytest.raises(ne.InputError, match="need methylation"):
         ne.Dataset(expression="absent.csv", samples=SAMPLES, cell_reference="absent.csv")
+
+
+def test_a_matrix_whose_rows_are_genes_can_lose_a_row_to_missing_values():
+    samples = pd.DataFrame({"status": np.arange(40) % 2}, [f"s{i}" for i in range(40)])
+    values = np.random.default_rng(0).normal(8, 1, (20, 40))
+    values[0, 1:12:2] = np.nan  # 30% of one class, and 15% of all samples
+    matrix = pd.DataFrame(values, [f"P{i}" for i in range(20)], samples.index)
+    study = ne.Study(matrix, samples, status="status", case=1, methylation_scale="as-given")
+    assert set(study.annotation["gene"]) == set(matrix.index[1:])

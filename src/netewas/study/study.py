@@ -205,8 +205,9 @@ class Study(JoinedData):
         sites, n_genes = self.annotation["site"].to_numpy(), self.annotation["gene"].nunique()
         renumbered = self.annotation.assign(site=np.cumsum(kept)[sites] - 1)
         self.annotation = renumbered[kept[sites]].reset_index(drop=True)
-        n_lost = n_genes - self.annotation["gene"].nunique()
-        count_dropped(self.audit, "genes", {"without a kept CpG": n_lost})
+        if "genes" in self.audit.counts:  # rows that are their own genes are counted as features
+            n_lost = n_genes - self.annotation["gene"].nunique()
+            count_dropped(self.audit, "genes", {"without a kept CpG": n_lost})
 
     def _build_design(self, audit: Audit) -> np.ndarray:
         """Also returns each sample's distance from the rest of its class."""
