@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from cells_traits import N_SAMPLES, TRAITS, Trait, two_classes
-from scipy import stats
 from trials import Background, Cells, Outcome, as_study
 
 import netewas as ne
@@ -37,7 +36,8 @@ def trial(
     values = background(rng, n)
     n_clusters, n = len(values) // CLUSTER, values.shape[1]
     values = values[: n_clusters * CLUSTER].reshape(n_clusters, CLUSTER, n)
-    shared = stats.zscore(values[:, :1], axis=2)
+    shared = values[:, :1] - values[:, :1].mean(axis=2, keepdims=True)
+    shared /= shared.std(axis=2, keepdims=True) + 1e-9  # a few samples may have one value
     columns, model, pattern = trait(rng.normal(size=n), rng)
     if trait is visits:
         shared = shared[..., 2 * columns["id"]]
