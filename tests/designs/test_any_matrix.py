@@ -69,6 +69,29 @@ def test_the_users_own_words_stay():
     )
 
 
+@pytest.mark.parametrize("analysis", [ne.find_paths, ne.baselines.correlation])
+def test_an_analysis_of_both_assays_asks_for_the_missing_one(analysis):
+    study = ne.Study(None, SAMPLES, expression=logged(3, 9), status="ill", case=1)
+    with pytest.raises(ne.InputError, match="methylation, and this study has expression alone"):
+        analysis(study)
+
+
+def test_the_command_replicates_expression_alone(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    first = ne.Study(None, SAMPLES, expression=logged(3, 9), status="ill", case=1)
+    ne.ewas(first).save("first", report=False)
+    second = np.random.default_rng(1).normal(6, 0.4, (300, 40))
+    second[:10] += SAMPLES["ill"].to_numpy()
+    samples = SAMPLES.rename("new_{}".format)
+    pd.DataFrame(second, GENES, samples.index).to_csv("rna.csv")
+    samples.to_csv("samples.csv")
+    line = "replicate first --expression rna.csv --samples samples.csv --out second"
+    command.main(line.split(), standalone_mode=False)
+    table = pd.read_table("second/replication_sites.tsv")
+    assert set(GENES[:10]) <= set(table["cpg"][table["replicated"]])
+    assert WRONG_WORDS.findall(capsys.readouterr().out) == []
+
+
 def test_the_command_takes_expression_alone(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("netewas.report.figures.pictures", lambda sections: [])

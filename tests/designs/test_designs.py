@@ -196,6 +196,8 @@ def test_genes_and_pathways_are_tested_within_a_type(tmp_path):
         ne.rank_genes(study, cell_type="NK")
     with pytest.raises(ne.InputError, match="published method has no cell types"):
         ne.rank_genes(study, cell_type="B", method="published")
+    with pytest.raises(ne.InputError, match="threshold would change nothing within a cell type"):
+        ne.rank_genes(study, cell_type="B", threshold=0.9)
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,19 @@ def test_paths_through_a_factor_are_findings_of_their_own_kind(with_programme, t
     assert "keep_factors" in [option.name for option in command.commands["paths"].params]
 
 
+def test_a_path_that_passes_only_given_kept_factors_is_named_with_that_test():
+    sizes = {"n_samples": 200, "n_sites": 500, "n_genes": 250, "n_paths": 3, "n_bystanders": 0}
+    planted = ne.simulate.planted_paths(**sizes, factor_loading=4, seed=1)
+    found = ne.find_paths(planted.study, keep_factors=True, **TESTS_ONLY)
+    hidden = found.supported(found.paths).query("q_value > 0.1")
+    leaders = dict(found.sections(found).findings()[0].leaders)
+    assert len(hidden) > 0
+    for path in hidden.itertuples():
+        # A planted gene raises the risk, whatever the factor makes of it.
+        ending = f"higher where status = 1 (q = {path.q_value_with_factors:.2g} given the hidden"
+        assert ending in leaders[f"{path.cpg} → {path.gene}"]
+
+
 def test_the_published_method_has_no_factors_and_leads_with_its_stable_paths():
     planted = ne.simulate.planted_paths(n_sites=250, n_genes=20, n_paths=4, factor_loading=0.5)
     found = ne.find_paths(planted.study, method="published", n_subsamples=6, top=3, n_jobs=1)

@@ -15,7 +15,7 @@ from netewas.baselines.result import NoFindings, RivalGeneRanking, RivalSettings
 from netewas.errors import InputError
 from netewas.genes.layout import Block, GeneLayout
 from netewas.genes.result import GeneRanking
-from netewas.genes.tables import gene_table, ranks_of, site_gene_table
+from netewas.genes.tables import gene_table, scores_of, site_gene_table
 from netewas.model.design import Design
 from netewas.model.linear import LinearModel
 from netewas.model.outcome import regression_name
@@ -30,7 +30,7 @@ from netewas.model.resampling.splits import half_samples
 from netewas.paths.result import PathFindings
 from netewas.results.run import RunRecord
 from netewas.runtime.parallel import run_tasks, single_threaded_blas
-from netewas.sites.adjustment import WithAndWithout
+from netewas.sites.adjustment import FIXED_FDR, WithAndWithout
 from netewas.sites.fitting import AssayFit
 from netewas.sites.tables import ranked_table, site_table
 from netewas.study.assay import Assay
@@ -89,6 +89,10 @@ class Comparison:
 
     @property
     def expression(self) -> Assay:
+        if self.study.expression is None and self.study.methylation.is_expression:
+            raise InputError(
+                f"{self.method} needs methylation, and this study has expression alone."
+            )
         if self.study.expression is None:
             raise InputError(f"{self.method} needs expression. Pass it to the study (expression=).")
         return self.study.expression
@@ -144,7 +148,7 @@ class Comparison:
         layout, size = self.layout, np.abs(self.sites.associations.z)
         order = _descending([*keys, size[layout.best_sites(size)]])
         table, sites, _ = site_table(
-            self.study, WithAndWithout(self.sites), np.arange(len(size)), 0.1
+            self.study, WithAndWithout(self.sites), np.arange(len(size)), FIXED_FDR
         )
         return RivalGeneRanking(
             genes=gene_table(self.study, self.sites, layout, order, **columns),
@@ -165,7 +169,7 @@ class Comparison:
         if gene_keys is not None:
             genes = _ranked("gene", self.expression.ids, gene_keys)
         elif self.study.annotation is not None:
-            best = self.layout.best_sites(-ranks_of(_descending(keys)).astype(np.float64))
+            best = self.layout.best_sites(scores_of(_descending(keys)))
             genes = _ranked("gene", self.layout.genes, [key[best] for key in keys])
         else:
             genes = _ranked("gene", assay.ids[:0], [np.empty(0)])
@@ -179,7 +183,7 @@ class Comparison:
 
     def _record(self) -> RunRecord:
         self.convergence.warn(self.audit)
-        settings = RivalSettings(fdr=0.1, **self.settings)
+        settings = RivalSettings(fdr=FIXED_FDR, **self.settings)
         return RunRecord.from_run(self.study, self.audit, settings, self.convergence, NoFindings())
 
 

@@ -46,7 +46,7 @@ class RivalSettings(Settings, frozen=True, kw_only=True, omit_defaults=True):
 class NoFindings(Struct, frozen=True):
     """A rival method's tables are all that it finds."""
 
-    factors = n_loci_called = n_genotype_like_called = None
+    factors = None
 
 
 class RivalGeneSections(GeneSections):

@@ -7,7 +7,7 @@ import click
 
 import netewas as ne
 from netewas.cli import options as opt
-from netewas.cli.ewas import refuse_impossible
+from netewas.cli.early_checks import refuse_impossible_tests
 from netewas.cli.running import interruptibly, reporting
 from netewas.cli.workflow import (
     analyse,
@@ -83,7 +83,7 @@ def genes(**chosen: Any) -> None:
         raise click.UsageError(
             "Missing option '--annotation' or, for sequencing, '--gene-positions'."
         )
-    refuse_impossible(opt.given(chosen))
+    refuse_impossible_tests(opt.given(chosen))
     analyse(ne.rank_genes, ne.GeneRanking, **chosen)
 
 

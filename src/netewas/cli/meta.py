@@ -1,4 +1,4 @@
-"""The command that pools the summary statistics of several cohorts."""
+"""The commands that write a cohort's summary statistics, and pool those of several."""
 
 import logging
 import re

@@ -60,11 +60,15 @@ def number(name: str, text: str, kind: Any = float) -> Decorator:
     return click.option(name, type=kind, metavar="X", help=text)
 
 
+def split_commas(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
 def several(name: str, metavar: str, text: str, kind: Any = click.STRING) -> Decorator:
     """A list, given with commas or by repeating the option."""
 
     def split(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> Any:
-        items = [item.strip() for one in lists for item in one.split(",") if item.strip()]
+        items = split_commas(",".join(lists))
         return [kind.convert(item, option, context) for item in items] or None
 
     return click.option(name, metavar=metavar, help=text, multiple=True, callback=split)

@@ -40,7 +40,9 @@ def replicate(result: Path, out: str, force: bool, verbose: bool, **chosen: Any)
     from netewas.validate.second_cohort import choose_findings
 
     top, n_jobs, summary = (chosen.pop(name) for name in ("top", "n_jobs", "summary"))
-    if summary is None and chosen["methylation"] is None:
+    if summary is None and not any(
+        chosen[name] for name in ("methylation", "expression", "samples")
+    ):
         raise click.UsageError("Missing option '--methylation' or '--summary'.")
     if summary is not None and any(chosen.values()):
         raise click.UsageError("--summary takes the place of the options that describe samples.")
@@ -58,15 +60,11 @@ def replicate(result: Path, out: str, force: bool, verbose: bool, **chosen: Any)
     click.echo(f"{found.summary()}\n\nTables: {folder}")
 
 
-# The other commands require the matrix, and share its option.
-next(option for option in replicate.params if option.name == "methylation").required = False
-
-
 def _with_defaults(chosen: dict[str, Any], discovery: Any) -> dict[str, Any]:
     from netewas.model.other_traits import Number
     from netewas.model.trait import TwoClasses
 
-    defaults: dict[str, Any] = {"samples": None}
+    defaults: dict[str, Any] = {}
     if {"status", "trait", "formula"} & chosen.keys() or discovery.options is None:
         pass
     elif discovery.formula is not None:

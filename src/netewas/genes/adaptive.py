@@ -14,7 +14,7 @@ from netewas.genes.prior.evidence import Z_OF_LEVEL, levels_of, log_multipliers
 from netewas.genes.prior.learning import GenePrior, fit_prior
 from netewas.genes.scan import scan
 from netewas.genes.selection import Grid, Stability, select_in_halves
-from netewas.genes.tables import ranks_of
+from netewas.genes.tables import scores_of
 from netewas.model.design import Design
 from netewas.model.measurements import Measurements, Readable
 from netewas.model.outcome import Outcome
@@ -43,7 +43,7 @@ def rank(inputs: RankingInputs) -> Ordering:
     prior, scores = learn(data), genes.map(posterior)
     # The own evidence breaks ties, also those within the rounding of single precision.
     log_p = genes.ordering.evidence.log_p()
-    keys = scores.map(lambda score: -ranks_of(np.lexsort((log_p, -score.round(5)))).astype(float))
+    keys = scores.map(lambda score: scores_of(np.lexsort((log_p, -score.round(5)))))
     return Ordering(
         finding_order(inputs.tests(prior.weights), keys),
         scores.ordering,

@@ -6,7 +6,7 @@ from scipy import sparse
 from netewas.arrays import Indices
 from netewas.genes.fitting import CLEAR_P, TestedGenes
 
-#: A pathway has one direction if at least this share of those genes have it.
+#: A pathway has one direction if at least this share of its clearly associated loci have it.
 MAJORITY = 0.75
 
 

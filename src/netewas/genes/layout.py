@@ -1,7 +1,5 @@
 """A study's CpGs, grouped by gene."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self

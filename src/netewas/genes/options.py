@@ -16,7 +16,9 @@ METHODS = {"adaptive": adaptive, "published": published}
 DEFAULT_THRESHOLD = 0.8
 
 
-def check_method(trait: Trait, method: str, reducer: str, test: str, gene_scores: Any) -> None:
+def check_method(
+    trait: Trait, method: str, reducer: str, test: str, gene_scores: Any, cell_type: str | None
+) -> None:
     check.check_choice("method", method, METHODS)
     check.check_choice("reducer", reducer, reducers.REDUCERS)
     if method == "adaptive" and reducer == "pc":
@@ -26,13 +28,10 @@ def check_method(trait: Trait, method: str, reducer: str, test: str, gene_scores
         check.refuse_unused("in the published method", gene_scores=gene_scores)
         if test != "mean":
             raise InputError("The published method compares means. Use test with the adaptive one.")
+        if cell_type is not None:
+            raise InputError("The published method has no cell types. Use the adaptive one.")
     if reducer == "pls":
         trait.require_two_classes("The reducer pls")
-
-
-def check_within_type(method: str) -> None:
-    if method == "published":
-        raise InputError("The published method has no cell types. Use the adaptive one.")
 
 
 def check_resampling(
@@ -42,11 +41,11 @@ def check_resampling(
     n_subsamples: int,
     alphas: Sequence[float] | None,
     threshold: float | None,
+    cell_type: str | None,
 ) -> Resampling | None:
     """None if there are to be no fits."""
     n_subsamples = check.check_n_subsamples(n_subsamples, optional=method == "adaptive")
-    if not n_subsamples or not trait.can_be_fitted:
-        reason = f"for {trait.kind}, which have no fits" if n_subsamples else "without subsamples"
+    if reason := _why_no_fits(trait, n_subsamples, cell_type):
         supervised = reducer if reducer in reducers.SUPERVISED else None
         check.refuse_unused(reason, alphas=alphas, threshold=threshold, reducer=supervised)
         return None
@@ -57,6 +56,14 @@ def check_resampling(
         sorted({check.check_number("alphas", share, 0, 1, above=True) for share in given}),
         check.check_threshold(DEFAULT_THRESHOLD if threshold is None else threshold),
     )
+
+
+def _why_no_fits(trait: Trait, n_subsamples: int, cell_type: str | None) -> str | None:
+    if cell_type is not None:
+        return "within a cell type, which has no selection probabilities"
+    if not trait.can_be_fitted:
+        return "for groups or a formula's term, which have no selection probabilities"
+    return None if n_subsamples else "without subsamples"
 
 
 def check_gene_parts(regions: Any) -> list[str] | None:

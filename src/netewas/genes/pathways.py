@@ -19,7 +19,7 @@ from netewas.genes.fitting import GeneFit, TestedGenes
 from netewas.genes.ordering import RankingInputs
 from netewas.genes.prior.evidence import levels_of, log_multipliers
 from netewas.genes.scan import scan
-from netewas.genes.tables import ranks_of
+from netewas.genes.tables import scores_of
 from netewas.model.algebra import orthonormal_basis
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, z_of_log_p
 from netewas.model.resampled_traits import ResampledTraits
@@ -79,7 +79,7 @@ def pathway_table(
         "score": score,
         "top_genes": pd.Series([", ".join(genes[own]) for own in leading], dtype=genes.dtype),
     }
-    keys = both.map(lambda own: -ranks_of(np.lexsort((-own[0], own[1]))).astype(float))
+    keys = both.map(lambda own: scores_of(np.lexsort((-own[0], own[1]))))
     return ranked_table(columns, finding_order(tests, keys))
 
 

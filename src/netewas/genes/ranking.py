@@ -108,12 +108,9 @@ def rank_genes(
     True
     """
     check_study(study)
-    options.check_method(study.trait, method, reducer, test, gene_scores)
-    if cell_type is not None:
-        options.check_within_type(method)
-        n_subsamples = 0
+    options.check_method(study.trait, method, reducer, test, gene_scores, cell_type)
     resampling = options.check_resampling(
-        study.trait, method, reducer, n_subsamples, alphas, threshold
+        study.trait, method, reducer, n_subsamples, alphas, threshold, cell_type
     )
     # The paper adjusts for no hidden factors.
     n_factors = 0 if n_factors is None and method == "published" else n_factors

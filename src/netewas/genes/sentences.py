@@ -14,8 +14,6 @@ from netewas.sites.sentences import effect, kind
 PHRASES = {
     "network": "the network",
     "correlation": "the correlation between genes",
-    "mean and variance": "each gene's mean and variance",
-    "region": "the regions of the genes' CpGs",
     "gene scores": "the gene scores",
 }
 

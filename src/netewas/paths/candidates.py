@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from netewas.arrays import Bools, Doubles, Indices
+from netewas.genes.tables import scores_of
 from netewas.model.p_values import inflation
 from netewas.paths.cis import CisEdges
 from netewas.paths.gene_edges import GeneEvidence
@@ -123,11 +124,6 @@ class Candidates:
 
     def _scores(self, tests: PathTests) -> Doubles:
         return scores_of(np.lexsort((-self.counts, self.site_log_p, tests.log_expected, tests.q)))
-
-
-def scores_of(order: Indices) -> Doubles:
-    """Scores that put the rows in this order."""
-    return -np.argsort(order).astype(np.float64)
 
 
 def _places(wanted: Indices, keys: Indices) -> Indices:

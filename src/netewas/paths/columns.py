@@ -19,9 +19,7 @@ def path_columns(record: RunRecord) -> Columns:
     )
     outcome = "log hazard" if of_genes.is_ratio else "log odds"
     outcome = record.study.status if record.study.kind == Number.kind else outcome
-    given = (
-        "the covariates and the trait" if record.settings.method == "adaptive" else "the covariates"
-    )
+    given = "the covariates and the trait" if record.settings.adaptive else "the covariates"
     return {
         **columns.RANK,
         "cpg": ("CpG", "The path runs from this CpG through the gene's expression to the trait."),

@@ -19,7 +19,7 @@ from netewas.model.resampling.selections import Convergence, Selection
 from netewas.model.solvers.inputs import Features, Graph
 from netewas.model.solvers.network_fit import NetworkFit, estimate_signs, fit_network
 from netewas.runtime.interrupts import checkpoint
-from netewas.sites.adjustment import WithAndWithout
+from netewas.sites.adjustment import FIXED_FDR, WithAndWithout
 from netewas.sites.analysis import StudyFit
 
 #: Shares of the largest useful penalty, among which a fit of the target size is sought.
@@ -30,8 +30,6 @@ APPROACH = np.array([8.0, 4.0, 2.8, 2.0, 1.4, 1.0])
 #: The target size is at most the larger of `SMALL_FIT` and a quarter of the genes, and this.
 LARGEST_FIT = 500
 SMALL_FIT = 30
-#: Genes count towards it at this q-value, whatever the rate at which findings are reported.
-SIZE_FDR = 0.1
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def evidence_with_prior(fitted: StudyFit, graph: Graph, seed: int) -> GeneEviden
 def target_size(q_values: Doubles) -> int:
     """Room for the genes that differ, and for as many more as give a bound of one false gene."""
     n_genes = len(q_values)
-    wanted = n_called(q_values, SIZE_FDR) + size_for_bound(n_genes, 1)
+    wanted = n_called(q_values, FIXED_FDR) + size_for_bound(n_genes, 1)
     return min(math.ceil(wanted), max(n_genes // 4, SMALL_FIT), LARGEST_FIT, n_genes)
 
 

@@ -59,6 +59,8 @@ class Options:
     @classmethod
     def checked(cls, study: Study, network: Any, **given: Any) -> Self:
         """``given`` has every field, with None where the default is wanted."""
+        if study.expression is None and study.methylation.is_expression:
+            raise InputError("Paths need methylation, and this study has expression alone.")
         if study.expression is None:
             raise InputError("Paths need gene expression. Give the study an expression matrix.")
         n_sites, n_genes = len(study.methylation.ids), len(study.expression.ids)
@@ -108,7 +110,8 @@ def _require_trait(trait: Trait, adaptive: bool) -> None:
     if not trait.can_be_fitted:
         raise InputError(
             f"Paths are defined for two classes, a number or survival, and this study has "
-            f"{trait.describe()}. Compare two groups with case and control."
+            f"{trait.describe()}. Name one of those as the trait, such as two groups with case "
+            "and control."
         )
     if not adaptive:
         trait.require_two_classes("The published method")

@@ -13,7 +13,7 @@ from netewas.report.sections import N_MAIN_LEADERS, Columns, Finding, Plan
 from netewas.report.wording import at_rate, counted, rounded, sentence_case
 from netewas.results.effects import wald_interval
 from netewas.results.sections import StudySections, interval_text
-from netewas.results.tables import UNADJUSTED_ONLY, has_values
+from netewas.results.tables import ADJUSTED, UNADJUSTED_ONLY, has_values
 from netewas.sites.report import TEST_CONSTANTS
 from netewas.sites.sentences import hidden_factors, two_kinds
 
@@ -128,8 +128,7 @@ class PathSections(StudySections):
         for path in found.supported(found.paths).head(3).itertuples():
             yield Plan(
                 f"Path {path.rank}: {path.cpg} and {path.gene}",
-                "Each point is a sample, without adjustment. Each class has its "
-                "least-squares line.",
+                "Each point is a sample, without adjustment. Each line is a least-squares fit.",
                 partial(ne.plot.path_scatter, found, path.cpg, path.gene),
             )
         yield from self.factor_figures()
@@ -155,20 +154,26 @@ class PathSections(StudySections):
 
 
 def _path(found: Any, path: dict[Any, Any]) -> str:
-    gene = found.genes[found.genes["gene"] == path["gene"]].iloc[0]
+    """A path in words, with the evidence that it passed by."""
+    settings, gene = found.record.settings, found.genes[found.genes["gene"] == path["gene"]].iloc[0]
     correlation = path.get("adjusted_correlation", path["correlation"])
-    effect, numbers = gene.get("effect", gene["delta"]), f"q = {path['q_value']:.2g}"
     unadjusted = path.get("support") == UNADJUSTED_ONLY
-    if unadjusted and "indirect_effect_without_factors" in path:
-        effect = gene["effect_without_factors"]
-        numbers = f"indirect effect {rounded(path['indirect_effect_without_factors'])}; "
-        numbers += f"q = {path['q_value_without_factors']:.2g}"
+    suffix = ""
+    if path["q_value"] > settings.fdr:
+        suffixes = {ADJUSTED: "_with_factors", UNADJUSTED_ONLY: "_without_factors"}
+        suffix = suffixes.get(path.get("support", ""), "")
+    numbers = f"q = {path[f'q_value{suffix}']:.2g}"
+    if suffix == "_with_factors":
+        numbers += " given the hidden factors"
+    elif suffix:
+        numbers = f"indirect effect {rounded(path[f'indirect_effect{suffix}'])}; {numbers}"
     elif pd.notna(path.get("indirect_effect")):
         low, high = map(rounded, _interval(path))
         estimate = rounded(path["indirect_effect"])
         numbers = f"indirect effect {estimate}, 95% CI {low} to {high}; {numbers}"
-    if not found.record.settings.adaptive:
+    if not settings.adaptive:
         numbers = f"score {path['score']:.2f}; {numbers}"
+    effect = gene.get(f"effect{suffix}", gene["delta"])
     text = (
         f"more methylation goes with {'more' if correlation > 0 else 'less'} expression "
         f"({'adjusted ' * (correlation != path['correlation'])}r = {correlation:.2f}), "
@@ -180,7 +185,7 @@ def _path(found: Any, path: dict[Any, Any]) -> str:
 
 
 def _interval(paths: Any) -> tuple[Any, Any]:
-    """Of the indirect effect. Results of format 2 have its standard error only."""
+    """Of the indirect effect. A table without its ends gets Wald's interval."""
     if "indirect_low" in paths:
         return paths["indirect_low"], paths["indirect_high"]
     return wald_interval(paths["indirect_effect"], paths["indirect_se"])

@@ -120,8 +120,8 @@ class PathFindings(Result):
 
     def best_paths(self, top: int) -> pd.DataFrame:
         """The first ``top`` paths. With "adaptive", the findings come before the rest."""
-        settings, paths = self.record.settings, self.paths
-        if settings.method == "adaptive":
+        paths = self.paths
+        if self.record.settings.adaptive:
             findings = self.supported(paths)
             paths = pd.concat([findings, paths.drop(findings.index)])
         return paths.head(top)

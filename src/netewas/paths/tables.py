@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from netewas.arrays import Doubles, Indices
+from netewas.genes.tables import scores_of
 from netewas.model.associations import Associations
 from netewas.model.edge_regression import Rows
 from netewas.paths.assays import JointAssays
-from netewas.paths.candidates import Candidates, scores_of
+from netewas.paths.candidates import Candidates
 from netewas.paths.cis import CisEdges
 from netewas.paths.edge_tests import EdgeTests
 from netewas.paths.gene_edges import GeneEvidence

@@ -61,7 +61,7 @@ def hidden_factors(result: Result, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    result : GeneRanking or PathFindings
+    result : EwasResult, GeneRanking or PathFindings
         As the analysis returned it, since neither its study nor its ``factor_scores`` are saved.
     ax : Axes, optional
     """
@@ -139,12 +139,14 @@ def cell_fractions(study: Study | Result, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     study : Study, or a result that still has its study
-        With a ``cell_reference``.
+        With a ``cell_reference`` or ``cell_fractions``.
     ax : Axes, optional
     """
     study = style.study_of(study)
     if (fractions := study.cell_fractions) is None:
-        raise InputError("The study has no cell fractions. Give it a cell_reference.")
+        raise InputError(
+            "The study has no cell fractions. Give it cell_reference or cell_fractions."
+        )
     ax = style.axes(ax)
     strips(ax, fractions.to_numpy().T, list(fractions), study.trait.classes)
     ax.set_ylabel("Estimated fraction")

@@ -149,7 +149,7 @@ def _draw_tests(ax: Axes, result: Result, rows: pd.DataFrame, x: pd.Series, top:
 def _name_points(ax: Axes, names: pd.Series, places: pd.DataFrame) -> None:
     """``places`` are shares of the axes. A name that would cover a better one is left out."""
     inches = np.array(ax.bbox.size) / ax.figure.dpi
-    taken: list[tuple[float, float, float]] = []
+    written: list[tuple[float, float, float]] = []
     for name, (x, y) in zip(names, places.to_numpy(), strict=True):
         text = style.plain(name, 14)
         width, height = np.array([0.075 * (len(text) + 1), 0.13]) / inches
@@ -157,9 +157,9 @@ def _name_points(ax: Axes, names: pd.Series, places: pd.DataFrame) -> None:
             inside = left >= 0 and left + width <= 1
             if inside and not any(
                 left < right and start < left + width and abs(y - level) < height
-                for start, right, level in taken
+                for start, right, level in written
             ):
-                taken.append((left, left + width, y))
+                written.append((left, left + width, y))
                 ax.annotate(
                     text,
                     (x, y),

@@ -17,7 +17,7 @@ from netewas.arguments import check_integer
 from netewas.arrays import Doubles
 from netewas.plot import style
 from netewas.results.result import Result
-from netewas.results.tables import UNADJUSTED_ONLY, gene_graph, has_values
+from netewas.results.tables import UNADJUSTED_ONLY, as_found, gene_graph, has_values
 
 # A label is wide, so the grid that holds the labels has more rows than columns.
 CELL_ASPECT = 2.2
@@ -160,11 +160,8 @@ def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axe
     fdr, study = found.record.settings.fdr, found.record.study
     called = pd.Series(paths.index.isin(found.supported(paths).index), paths.index)
     # For survival, only the effect has the sign of the hazard.
-    expressed = found.tables["genes"].set_index("gene")
+    expressed = as_found(found.tables["genes"], fdr).set_index("gene")
     signs = expressed["effect" if has_values(expressed, "effect") else "delta"]
-    if "effect_without_factors" in expressed:
-        unadjusted = expressed["support"] == UNADJUSTED_ONLY
-        signs = signs.mask(unadjusted, expressed["effect_without_factors"])
     # An edge is tested by the adjusted correlation, where the table has one.
     tested = paths.get("adjusted_correlation", paths["correlation"])
     for path, sign in zip(paths.itertuples(), tested, strict=True):

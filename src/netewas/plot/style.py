@@ -13,6 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from netewas.errors import InputError
 from netewas.model.term import Term
+from netewas.report.wording import sentence_case
 from netewas.results.effects import SCALE_NAMES, EffectTerms
 from netewas.results.result import Result
 from netewas.results.tables import UNADJUSTED_ONLY, as_found, has_values
@@ -65,7 +66,7 @@ def faces(colours: pd.Series) -> list[str]:
 
 def finding_entries(colours: pd.Series, fdr: float, terms: EffectTerms) -> dict[str, Line2D]:
     """A legend's entries for those of the `finding_colours` that occur."""
-    up, down = (text[0].upper() + text[1:] for text in map(terms.direction, (True, False)))
+    up, down = (sentence_case(terms.direction(is_up)) for is_up in (True, False))
     unsigned = "Associated" if terms.study.kind == Term.kind else "Differs between groups"
     labels = {
         UP: up,

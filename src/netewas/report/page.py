@@ -14,9 +14,9 @@ from netewas.report.references import Citations
 from netewas.report.sections import Sections
 
 N_ROWS = 10
-# The summary's columns for a table that has no effects, or no q-values.
 #: The summary leaves out a column that equals this other one.
 REPEATS = {"q_value_without_factors": "q_value", "effect_beta": "effect", "top_cpg": "gene"}
+#: The summary's columns for a table that has no effects, or no q-values.
 STAND_INS = {"effect": "delta", "q_value": "selection_probability"}
 
 

@@ -132,7 +132,7 @@ class StudySections(Sections):
             )
         if study.mean_depth:
             depths = listed([f"{depth:g} in {name}" for name, depth in study.mean_depth.items()])
-            allowed = " The tests allow for a difference." * (study.kind != "survival")
+            allowed = " The tests allow for a difference." * (study.kind != Survival.kind)
             sentences.append(f"The mean number of reads at a tested CpG is {depths}.{allowed}")
         for name, fractions in (study.cell_fractions or {}).items():
             shares = ", ".join(f"{cell} {share:.0%}" for cell, share in fractions.items())
@@ -208,7 +208,8 @@ class StudySections(Sections):
                 "Each sample's median number of reads at the tested CpGs, with its quartiles.",
                 partial(ne.plot.depth_by_class, result),
             )
-        if not (has_factors := self.has_two_kinds()):
+        has_factors = self.has_two_kinds()
+        if not has_factors:
             yield from self.covariate_figures()
         if result.study.cell_fractions is not None:
             yield Plan(

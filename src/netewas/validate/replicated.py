@@ -89,7 +89,8 @@ class Replication:
         head = head.head(N_ROWS).filter(KEY_COLUMNS).rename(columns=KEY_COLUMNS)
         effects = "Indirect effect" if name == "paths" else terms.definition
         effects += ", as its logarithm" * (terms.is_ratio and name != "paths")
-        wrapped = (textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+        reword = self.discovery.audit.vocabulary.reword
+        wrapped = (textwrap.fill(reword(line), 100, subsequent_indent="  ") for line in lines)
         table = formatted(head).to_string(index=False)
         return "\n".join([*wrapped, "", f"{effects}:", table])
 
