@@ -9,6 +9,7 @@ DSS, is timed in that feature's benchmark.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -48,7 +49,7 @@ study = study(**files, **model)
 done("read")
 result = analysis(study, **options)
 done("analyse")
-result.save(out, force=True)
+result.save(out)
 done("tables and report")
 """
 
@@ -61,10 +62,12 @@ def flags(options: dict[str, Any]) -> list[str]:
     return [flag(*option) for option in options.items()]
 
 
-def timed(command: list[Any], repeats: int) -> tuple[float, str]:
-    """The least time, and what that run printed."""
+def timed(command: list[Any], repeats: int, clear: str | None = None) -> tuple[float, str]:
+    """The least time, and what that run printed. The folder ``clear`` is removed before each."""
 
     def once() -> tuple[float, str]:
+        if clear:
+            shutil.rmtree(clear)
         start = time.perf_counter()
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
         return time.perf_counter() - start, printed
@@ -87,13 +90,10 @@ def time_feature(name: str, folder: Path, sources: dict, peer: float, repeats: i
     options, out = options | (sources if command == "genes" else {}), f"{folder}/out"
     netewas = [sys.executable, "-m", "netewas", command]
     netewas += flags(files | model | options | {"out": out, "force": True})
-    runs = []
-    for _ in range(repeats):
-        start, peak = time.perf_counter(), run_and_watch(netewas)
-        runs.append((time.perf_counter() - start, peak))
-    seconds, peak = min(runs)
+    # Watching the memory takes some of the cores' time, so that run is not timed.
+    peak, seconds = run_and_watch(netewas), timed(netewas, repeats, clear=out)[0]
     arguments = json.dumps([files, command, model, options, out])
-    library, stages = timed([sys.executable, "-c", LIBRARY, arguments], 1)
+    library, stages = timed([sys.executable, "-c", LIBRARY, arguments], 1, clear=out)
     print(
         f"{name}: command {seconds:.1f} s, {seconds / peer:.2f} of R's, peak {peak / 1e9:.2f} GB; "
         f"library {library:.1f} s ({stages.strip('; ')})",

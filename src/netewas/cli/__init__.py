@@ -1,5 +1,7 @@
 """The ``netewas`` command. It imports the numerical libraries only once it has work for them."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -40,6 +42,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command, and turn what a user can mend into a message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Collections during imports, while drawing and at the exit took a tenth of a whole array's run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command.main(arguments, "netewas", standalone_mode=False)

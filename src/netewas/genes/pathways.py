@@ -92,7 +92,10 @@ def set_scorer(
     trends = orthonormal_basis(np.column_stack([np.ones(n_genes), size, size**2, links, links**2]))
 
     def set_scores(strengths: Floats | Indices) -> Doubles:
-        _, inverse, counts = np.unique(strengths[leaders], return_inverse=True, return_counts=True)
+        inverse = strengths[leaders]
+        if inverse.dtype.kind == "f":  # whole numbers can be counted without sorting
+            inverse = np.unique(inverse, return_inverse=True)[1]
+        counts = np.bincount(inverse)
         scores = special.ndtri((np.cumsum(counts) - counts / 2) / n_genes)[inverse]
         return means @ (scores - trends @ (trends.T @ scores))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from netewas.errors import InputError
 from netewas.report.sections import Plan, Sections
@@ -52,5 +53,8 @@ def _svg(plan: Plan) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(WIDE if plan.wide else SIZE, layout="constrained")
         plan.draw(ax=figure.add_subplot())
+        # Left to savefig, the layout would cost a whole drawing more.
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(stream, format="svg", dpi=170, metadata={"Date": None})
     return base64.b64encode(stream.getvalue()).decode()
