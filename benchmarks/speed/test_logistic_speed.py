@@ -25,6 +25,13 @@ pytestmark = pytest.mark.benchmark(timer=time.process_time)
 SHARES = np.geomspace(1, 0.1, 20)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """BLAS's waiting threads would count in the CPU time."""
+    with single_threaded_blas():
+        yield
+
+
 @pytest.fixture(scope="module")
 def genes(network):
     """100 samples × genes, their labels, the adjacency matrix and the marginal signs."""

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from netewas.runtime.parallel import map_in_threads
+from netewas.runtime.parallel import count_threads, map_in_threads
 from netewas.runtime.progress import progress_bar
 
 #: What JSON must keep of a column, for `read_tsv` to restore it.
 Column = dict[str, Any]
 
-ROWS_IN_BLOCK, BLOCKS_AT_ONCE = 16_384, 16
+ROWS_IN_BLOCK, BLOCKS_PER_THREAD = 16_384, 2
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
 # has its own apostrophe there gets another, so that taking one off is always right.
 NEEDS_APOSTROPHE = r"^(\s*[=+\-@]|['\t\r])"
@@ -31,8 +31,9 @@ def write_tsv(table: pd.DataFrame, path: Path) -> list[Column]:
     with path.open("wb") as stream, progress_bar(f"Writing {path.name}", len(table), "row") as bar:
         header = _protect(pa.array([column["name"] for column in columns]), has_missing=False)
         stream.write("\t".join(header.to_pylist()).encode() + b"\n")
-        for start in range(0, len(blocks), BLOCKS_AT_ONCE):
-            some = blocks[start : start + BLOCKS_AT_ONCE]
+        at_once = BLOCKS_PER_THREAD * min(count_threads(None), 8)
+        for start in range(0, len(blocks), at_once):
+            some = blocks[start : start + at_once]
             for text in map_in_threads(lambda block: _lines(block, columns), some, None):
                 stream.writelines([text, b"\n"])
             bar.update(sum(map(len, some)))
