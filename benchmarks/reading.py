@@ -61,11 +61,9 @@ def with_pyarrow(path: Path, n_cpgs: int, n_samples: int) -> None:
 
 def with_netewas(path: Path, n_cpgs: int, n_samples: int) -> None:
     assay = ne.Study(path, sample_table(n_samples), status="status", case=1).methylation
-    assert assay.values.shape == (n_cpgs, n_samples)
+    assert assay.shape == (n_cpgs, n_samples)
     rows = np.arange(0, n_cpgs, 997)
-    error = (
-        assay.to_input_scale(assay.values[rows]) - distinct_rows(n_samples)[rows % DISTINCT_ROWS]
-    )
+    error = assay.measured(rows) - distinct_rows(n_samples)[rows % DISTINCT_ROWS]
     assert np.nanmax(np.abs(error)) < 1e-5
 
 

@@ -302,6 +302,8 @@ def test_effects_within_cell_types_are_not_set_beside_those_of_the_whole_tissue(
     for result, cohort in ((by_type[0], second), (in_one[0], second), (ne.ewas(first), in_one[1])):
         with pytest.raises(ne.InputError, match="within cell types"):
             replicate(result, cohort, top=5)
+    with pytest.raises(ne.InputError, match="within a cell type"):
+        ne.meta_analyze({"a": in_one[0], "b": ne.ewas(second, test="robust")})
     rows = [own.summary_statistics().query("cell_type == 'T'") for own in by_type]
     assert len(ne.meta_analyze(dict(zip("ab", rows, strict=True))).sites) == len(rows[0])
 

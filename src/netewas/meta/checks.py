@@ -70,6 +70,11 @@ def require_one_trait(
 ) -> None:
     """What the records of netewas results show."""
     for (name, ours), (other_name, theirs) in combinations(terms.items(), 2):
+        if (ours.cell_type is None) != (theirs.cell_type is None):
+            raise InputError(
+                f"Of {name} and {other_name}, one has effects within a cell type and the other "
+                "those of the whole tissue. Run the same analysis in all cohorts."
+            )
         kinds = {(own.is_ratio, own.of_spread) for own in (ours, theirs)}
         # Beta values and proportions of reads are one scale, and values as given may be any.
         units = {own.unit.replace("proportions", "beta values") for own in (ours, theirs)}

@@ -31,6 +31,8 @@ class EffectTerms:
     of_spread: bool = False
     #: Whether beta values or percentages are modelled, where M values usually are.
     on_beta: bool = False
+    #: The one that all effects are within, if there is one.
+    cell_type: str | None = None
 
     @classmethod
     def from_record(cls, record: RunRecord, *, expression: bool = False) -> Self:
@@ -39,7 +41,8 @@ class EffectTerms:
             return cls(study, "expression", str(study.expression_scale))
         measure = record.audit.vocabulary.measure
         of_spread, on_beta = record.settings.tests_spread, record.settings.models_beta(study)
-        return cls(study, measure, study.methylation_scale, of_spread, on_beta)
+        cell_type = getattr(record.settings, "cell_type", None)
+        return cls(study, measure, study.methylation_scale, of_spread, on_beta, cell_type)
 
     @property
     def is_ratio(self) -> bool:
