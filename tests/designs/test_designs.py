@@ -250,6 +250,13 @@ def test_the_command_saves_and_reports_cell_types(tmp_path, monkeypatch, capsys)
         by_cell_type(beta.iloc[:, :12], samples, None)
 
 
+@pytest.fixture
+def unreadable_matrix(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mixtures(20)[1].to_csv("s.csv")
+    Path("m.csv").write_text("no matrix")
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -260,10 +267,8 @@ def test_the_command_saves_and_reports_cell_types(tmp_path, monkeypatch, capsys)
         ("--case 1 --test robust", "there are 20"),
     ],
 )
-def test_what_cannot_work_is_refused_before_the_matrix_is_read(flags, cause, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    mixtures(20)[1].to_csv("s.csv")
-    Path("m.csv").write_text("no matrix")
+@pytest.mark.usefixtures("unreadable_matrix")
+def test_what_cannot_work_is_refused_before_the_matrix_is_read(flags, cause):
     line = f"ewas --methylation m.csv --samples s.csv --status y --out out {flags}"
     with pytest.raises(ne.InputError, match=cause):
         command.main(line.split(), standalone_mode=False)
@@ -277,10 +282,8 @@ def test_what_cannot_work_is_refused_before_the_matrix_is_read(flags, cause, tmp
         ("--test robust", "there are 20"),
     ],
 )
-def test_genes_refuses_them_as_early(flags, cause, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    mixtures(20)[1].to_csv("s.csv")
-    Path("m.csv").write_text("no matrix")
+@pytest.mark.usefixtures("unreadable_matrix")
+def test_genes_refuses_them_as_early(flags, cause):
     files = "--methylation m.csv --samples s.csv --annotation m.csv --out out"
     with pytest.raises(ne.InputError, match=cause):
         command.main(f"genes {files} --status y --case 1 {flags}".split(), standalone_mode=False)

@@ -144,33 +144,27 @@ def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axe
 
     ax = style.axes(ax, height=max(3, 0.8 + 0.22 * max(len(cpgs), len(genes))))
 
-    def is_unadjusted(rows: pd.DataFrame) -> pd.Series:
-        return rows.get("support", pd.Series("", rows.index)).isin([UNADJUSTED_ONLY])
-
-    def join(start: Any, end: Any, score: float, sign: float, paths: pd.DataFrame) -> None:
-        """``paths`` are those that have this edge."""
-        called, colour = len(found.supported(paths)) > 0, style.UP if sign > 0 else style.DOWN
-        if not called:
-            colour = style.GREY
-        elif end == status_at and is_unadjusted(found.supported(paths)).all():
-            colour = style.PALE[colour]
+    def join(start: Any, end: Any, score: float, sign: float, called: bool, pale: bool) -> None:
+        colour = style.GREY if not called else style.UP if sign > 0 else style.DOWN
+        colour = style.PALE[colour] if called and pale else colour
         width = 0.5 + 2 * np.nan_to_num(score, nan=0.5)
         ax.plot(*np.transpose([start, end]), "-" if called else "--", color=colour, linewidth=width)
 
     fdr, study = found.record.settings.fdr, found.record.study
     called = pd.Series(paths.index.isin(found.supported(paths).index), paths.index)
+    unadjusted = paths.get("support", pd.Series("", paths.index)).isin([UNADJUSTED_ONLY])
     # For survival, only the effect has the sign of the hazard.
     expressed = as_found(found.tables["genes"], fdr).set_index("gene")
     signs = expressed["effect" if has_values(expressed, "effect") else "delta"]
     # An edge is tested by the adjusted correlation, where the table has one.
     tested = paths.get("adjusted_correlation", paths["correlation"])
-    for path, sign in zip(paths.itertuples(), tested, strict=True):
-        own = paths.loc[[path.Index]]
-        join(cpg_at[path.cpg], gene_at[path.gene], path.cpg_gene_score, sign, own)
+    for path, sign, passes in zip(paths.itertuples(), tested, called, strict=True):
+        join(cpg_at[path.cpg], gene_at[path.gene], path.cpg_gene_score, sign, passes, pale=False)
     for gene, path in genes.iterrows():
-        through = paths["gene"] == gene
-        join(gene_at[gene], status_at, path["gene_status_score"], signs[gene], paths[through])
-        colour = None if called[through].any() else style.GREY
+        through = called & (paths["gene"] == gene)
+        passes, pale = through.any(), unadjusted[through].all()
+        join(gene_at[gene], status_at, path["gene_status_score"], signs[gene], passes, pale)
+        colour = None if passes else style.GREY
         _label(ax, gene_at[gene], style.plain(gene, 16), colour, style="italic")
     for cpg, place in cpg_at.items():
         colour = None if called[paths["cpg"] == cpg].any() else style.GREY
@@ -183,7 +177,7 @@ def path_network(found: Result, top: int = 15, *, ax: Axes | None = None) -> Axe
         "Positive association": Line2D([], [], color=style.UP),
         "Negative": Line2D([], [], color=style.DOWN),
     }
-    if is_unadjusted(paths).any():
+    if unadjusted.any():
         entries[f"Pale: {UNADJUSTED_ONLY}"] = Line2D([], [], color=style.PALE[style.DOWN])
     if not called.all():
         entries[f"Not significant (q > {fdr:g})"] = Line2D([], [], color=style.GREY, linestyle="--")

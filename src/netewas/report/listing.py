@@ -66,10 +66,8 @@ def _listing(sections: Sections, name: str, most_rows: int, most_bytes: int) -> 
     rows = rows[: max(100 * int(np.searchsorted(sizes, most_bytes)), ROWS_ON_PAGE)]
 
     words: Columns = {c: (c, "") for c in shown} | known
-    links, numbers = (
-        sections.links(),
-        {*shown.select_dtypes("number"), *shown.filter(like="interval")},
-    )
+    links = sections.links()
+    numbers = {*shown.select_dtypes("number"), *shown.filter(like="interval")}
     reword = result.audit.vocabulary.reword
     words = {c: (reword(heading), reword(meaning)) for c, (heading, meaning) in words.items()}
     columns = [ShownColumn(c, *words[c], c in numbers, links.get(c, "")) for c in shown]

@@ -11,11 +11,9 @@ from markupsafe import Markup
 
 from netewas.report import listing, wording
 from netewas.report.references import Citations
-from netewas.report.sections import Sections
+from netewas.report.sections import Sections, repeated_columns
 
 N_ROWS = 10
-#: The summary leaves out a column that equals this other one.
-REPEATS = {"q_value_without_factors": "q_value", "effect_beta": "effect", "top_cpg": "gene"}
 #: The summary's columns for a table that has no effects, or no q-values.
 STAND_INS = {"effect": "delta", "q_value": "selection_probability"}
 
@@ -63,9 +61,7 @@ def _leading_rows(sections: Sections) -> pd.DataFrame:
     result = sections.result
     name = next(name for name, table in result.tables.items() if len(table))
     head = result.leading(name, N_ROWS).dropna(axis=1, how="all")
-    for column, same in REPEATS.items():
-        if column in head and head[column].equals(head.get(same)):
-            head = head.drop(columns=column)
+    head = head.drop(columns=repeated_columns(head, sections.repeats | {"top_cpg": "gene"}))
     if not sections.has_two_kinds():
         head = head.drop(columns="support", errors="ignore")
     wanted = (c if c in head else STAND_INS.get(c) for c in sections.key_columns.split())

@@ -28,6 +28,11 @@ class Plan:
     wide: bool = False
 
 
+def repeated_columns(table: pd.DataFrame, repeats: dict[str, str]) -> list[str]:
+    """Those of ``repeats`` that equal the column which it gives for them."""
+    return [c for c, same in repeats.items() if c in table and table[c].equals(table.get(same))]
+
+
 class Sections(ABC):
     """The words, tables and figures of one result. Each analysis has a subclass in its folder."""
 
@@ -35,6 +40,8 @@ class Sections(ABC):
     template: ClassVar[str]
     #: The columns of the main table that the summary shows.
     key_columns: ClassVar[str]
+    #: The page and the summary leave out a column where it repeats this other one.
+    repeats: ClassVar[dict[str, str]] = {"q_value_without_factors": "q_value"}
 
     def __init__(self, result: Any) -> None:
         self.result, self.record = result, result.record

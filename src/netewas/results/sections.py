@@ -11,7 +11,7 @@ import netewas as ne
 from netewas.model.other_traits import Groups, Survival
 from netewas.model.trait import TwoClasses, is_code
 from netewas.report.listing import cell_text
-from netewas.report.sections import N_OTHER_LEADERS, Plan, Sections
+from netewas.report.sections import N_OTHER_LEADERS, Plan, Sections, repeated_columns
 from netewas.report.wording import counted, listed, sentence_case
 from netewas.results.run import StudyRecord
 from netewas.results.tables import ADJUSTED, as_found, chromosome_names, has_values
@@ -23,9 +23,7 @@ GENE_SEARCH = "https://www.ncbi.nlm.nih.gov/gene/?term="
 class StudySections(Sections):
     """For a result with a `RunRecord` whose findings have ``factors``."""
 
-    #: The page leaves out a column where it repeats this other one,
-    repeats: ClassVar[dict[str, str]] = {"q_value_without_factors": "q_value"}
-    #: and these where all rows have one value.
+    #: The page leaves these out where all rows have one value.
     optional: ClassVar[tuple[str, ...]] = ()
     #: These are in the saved tables only, so that a table fits the page.
     saved_only: ClassVar[tuple[str, ...]] = (
@@ -152,9 +150,7 @@ class StudySections(Sections):
     def shown(self, name: str, rows: pd.DataFrame) -> pd.DataFrame:
         """With an interval for the standard error, one column of positions, and no repeats."""
         whole = self.result.tables[name]
-        idle = [
-            c for c, same in self.repeats.items() if c in whole and whole[c].equals(whole.get(same))
-        ]
+        idle = repeated_columns(whole, self.repeats)
         idle += [c for c in self.optional if c in whole and whole[c].nunique() < 2]
         idle += [*self.saved_only, *["support"] * (not self.has_two_kinds())]
         if has_values(whole, "effect"):

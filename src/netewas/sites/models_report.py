@@ -54,6 +54,7 @@ def comparison_methods(names: list[str], differences: pd.DataFrame | None) -> st
 
 class ModelSections(Sections):
     key_columns = f"model {SiteSections.key_columns}"
+    repeats = SiteSections.repeats
 
     @cached_property
     def parts(self) -> dict[str, Any]:
