@@ -20,9 +20,14 @@ from netewas.runtime.parallel import run_tasks
 
 @pytest.fixture(scope="module")
 def cluster():
-    # By default, dask gives up on a killed worker whose restart takes over 15 seconds.
+    settings = {
+        # By default, dask gives up on a killed worker whose restart takes over 15 seconds.
+        "distributed.deploy.lost-worker-timeout": "10m",
+        # Look for spare copies of the data often, so that short tasks meet what long ones would.
+        "distributed.scheduler.active-memory-manager.interval": "10ms",
+    }
     with (
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
+        dask.config.set(settings),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -75,7 +80,11 @@ def test_numbers_and_survival_run_on_workers(demo, client, trait):
         assert stream.data
 
 
-def test_the_data_goes_to_each_worker_once(client, tmp_path):
+@pytest.mark.parametrize("slow_seconds", [0.01, 1.5])
+def test_the_data_goes_to_each_worker_once(client, tmp_path, slow_seconds):
+    """Also if one worker is slow, so that the other waits and then takes over one of its tasks."""
+    slow = min(client.run(os.getpid).values())
+
     class Data:
         def __init__(self):
             self.copy = "original"
@@ -87,6 +96,7 @@ def test_the_data_goes_to_each_worker_once(client, tmp_path):
         (tmp_path / str(os.getpid())).touch()
         # Leave some tasks for the other worker, however late it starts.
         time.sleep(0.01 if len(list(tmp_path.iterdir())) == 2 else 1)
+        time.sleep(slow_seconds if os.getpid() == slow else 0)
         return os.getpid(), data.copy
 
     seen = set(run_tasks(which, Data(), range(40), n_jobs=None, description=""))

@@ -47,7 +47,7 @@ def run_on_cluster(
     """Yield ``function(shared, task)`` for each task, in order."""
     client = backend.client
     try:
-        backend.effective_n_jobs(-1)
+        n_threads = backend.effective_n_jobs(-1)
     except TimeoutError:
         raise InputError(
             "The dask cluster has no worker. Start some with `dask worker ADDRESS`."
@@ -56,13 +56,19 @@ def run_on_cluster(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         parcel = client.submit(_keep, _Parcel(shared), pure=False)
+    # dask keeps only as many copies as tasks wait for, so it would take the data from an idle
+    # worker and send it again with the next task. These wait to the end, as no worker can run them.
+    reservations = [
+        client.submit(_keep, parcel, resources={"netewas-reservation": 1}, pure=False)
+        for _ in range(n_threads)
+    ]
     work = _Parcel(function)
     pending = deque(client.submit(_run, work, parcel, _Parcel(t), pure=False) for t in tasks)
     try:
         while pending:
             yield pending.popleft().result()
     finally:
-        client.cancel([parcel, *pending])
+        client.cancel([parcel, *reservations, *pending])
 
 
 def _keep(parcel: _Parcel) -> _Parcel:
