@@ -29,6 +29,18 @@ def number(rng: np.random.Generator) -> Design:
     return {"age": age, "sex": sex}, options, 15 * np.exp(0.5 * age), 0.6 * age, np.arange(30)
 
 
+def survival(rng: np.random.Generator) -> Design:
+    """The quarter with the shortest times has a tenth of the others' depth."""
+    risk = rng.normal(size=100)
+    event, censoring = rng.exponential(np.exp(-1.2 * risk)), rng.exponential(2, 100)
+    time = np.minimum(event, censoring)
+    columns, depths = (
+        {"y": 1 * (event == time), "t": time},
+        np.where(time < np.quantile(time, 0.25), 4, 40),
+    )
+    return columns, CLASSES | {"time": "t"}, depths, 0.6 * risk, np.arange(100)
+
+
 def groups(rng: np.random.Generator) -> Design:
     y = np.arange(18) % 3
     columns = {"y": np.array(list("abc"))[y]}
@@ -55,6 +67,7 @@ DESIGNS: dict[str, Callable[[np.random.Generator], Design]] = {
     "20 against 20 at 30 and 10 reads": lambda rng: two_classes((20, 20), (30, 10), 0.9),
     "6 against 30 at 30 and 5 reads": lambda rng: two_classes((6, 30), (30, 5), 1.4),
     "a number": number,
+    "survival": survival,
     "three groups": groups,
     "3 pairs": partial(pairs, 3),
     "12 pairs": partial(pairs, 12),

@@ -48,6 +48,18 @@ def test_unequal_depth_makes_no_calls(with_counts):
     assert 0.035 < (sites["p_value"] < 0.05).mean() < 0.07
 
 
+def test_survival_allows_for_a_depth_that_goes_with_it():
+    rng, early = np.random.default_rng(0), np.arange(200) < 50
+    sheet = pd.DataFrame({"time": np.arange(1, 201), "event": 1}).rename("S{:03}".format)
+    level = np.full((N_CPGS, 200), 0.2)
+    level[:N_TRUE] += 0.1 * np.linspace(1, -1, 200)
+    depth = pd.DataFrame(rng.poisson(np.where(early, 2, 40), level.shape), IDS, sheet.index)
+    counts = depth * 0 + rng.binomial(depth, level), depth
+    sites = by_place(ne.ewas(ne.Study(counts, sheet, status="event", case=1, time="time")).sites)
+    assert 0.035 < (sites["p_value"][N_TRUE:] < 0.05).mean() < 0.065
+    assert ((sites["q_value"] <= 0.1) & (sites["effect"] > 0))[:N_TRUE].mean() > 0.95
+
+
 def test_it_is_close_to_the_chi_squared_test_where_reads_are_binomial():
     (methylated, depth), sheet = simulate(12, (15, 15), dispersion=1e-6)
     sites = by_place(ne.ewas(ne.Study((methylated, depth), sheet, **CLASSES)).sites)
@@ -104,6 +116,7 @@ def data():
         ({"status": "group"}, {}),
         ({"formula": "y * sex", "term": "y"}, {}),
         ({"status": "event", "case": 1, "time": "time"}, {}),
+        ({"status": "event", "case": 1, "time": "time", "covariates": ["age"]}, {"n_factors": 1}),
     ],
     ids=str,
 )

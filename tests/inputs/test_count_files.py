@@ -195,6 +195,29 @@ def test_a_damaged_first_line_does_not_pass_for_a_title(form, line, folder):
         ne.Dataset(folder(form, lambda rows: [line, *rows]), SHEET)
 
 
+@pytest.mark.parametrize("everywhere", [False, True])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda row: row.replace("\t1000", "\t1,000").replace("\t1037", "\t1.037"), "thousands"),
+        (lambda row: row.replace("\t1000", "\t1 000").replace("\t1037", "\t1'037"), "thousands"),
+        (lambda row: row.removeprefix("chr2"), "an empty first column"),
+        (lambda row: "," + row.replace("\t", ","), "an empty first column"),
+    ],
+)
+def test_what_a_spreadsheet_did_is_named(change, cause, everywhere, folder):
+    for path in sorted(folder("coverage from 0").iterdir())[0 if everywhere else 3 :]:
+        rows = [coverage(0, 0)("chr2", pos, ".", 1, 2) for pos in (1000, 1037)]
+        path.write_text("".join(change(row) + "\n" for row in rows))
+    with pytest.raises(InputError, match=rf"S\d\S+, line 1, has .*{cause}"):
+        ne.Dataset(path.parent, SHEET)
+
+
+def test_a_scale_is_refused_with_read_counts(folder):
+    with pytest.raises(InputError, match="methylation_scale='percent' is for a matrix"):
+        ne.Dataset(folder(), SHEET, methylation_scale="percent")
+
+
 def test_a_cut_archive_is_named(folder):
     (path,) = folder().glob("S3*")
     path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()))[:-200])

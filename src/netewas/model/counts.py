@@ -113,7 +113,7 @@ class CountModel(LinearModel):
         """Each counts by its depth, as it does in the statistic."""
         if block.depth is None:
             return super().residuals(block)
-        return super().residuals(block) * _first_weights(self._cells(block)[1])
+        return super().residuals(block) * first_weights(self._cells(block)[1])
 
     def _cells(self, block: Measurements) -> tuple[Floats, Floats]:
         if self.design.positions is not None:
@@ -146,12 +146,12 @@ class CountModel(LinearModel):
         if 0 < self.correlation < 1:  # the samples of a subject partly repeat each other
             sizes = np.bincount(self.design.subjects)[self.design.subjects]
             logs /= 1 + (sizes.mean() - 1) * self.correlation**2
-        weights = _first_weights(depth)
+        weights = first_weights(depth)
         means = np.einsum("ij,ij->i", weights, values) / (weights.sum(axis=1) + 1e-30)
         return _scaled(logs), np.searchsorted(MEAN_LIMITS, means), residuals
 
 
-def _first_weights(depth: Floats) -> Floats:
+def first_weights(depth: Floats) -> Floats:
     return depth / (1 - FIRST_DISPERSION + FIRST_DISPERSION * depth)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from netewas._kernels import _cox
 from netewas._kernels._linear import GROSS_OUTLIER_SDS
 from netewas.arrays import Doubles, Floats, Singles
+from netewas.model.counts import CountModel, first_weights
 from netewas.model.design import Design
 from netewas.model.fit import Fit
 from netewas.model.linear import LinearModel
-from netewas.model.measurements import Measurements, Readable
+from netewas.model.measurements import Measurements, Readable, has_depth
 from netewas.model.other_traits import Survival
 from netewas.model.outcome import Outcome
 from netewas.model.p_values import t_of_z
@@ -56,16 +57,21 @@ class CoxModel(Regression):
     The score test's tail is too light for skewed CpGs: with shuffled times in blood, a third of
     the runs had a call. Nor does it know of repeats or weights. So a p-value is no smaller than
     that of the linear test of the martingale residuals, which has the same score.
+
+    Neither test holds where depth goes with survival. So proportions of reads get the test of
+    read counts on those residuals, which is the score test with a weight for each value.
     """
 
     linear: LinearModel
 
     @classmethod
     def estimate(cls, design: Design, matrix: Readable | Floats, *, winsorize: bool = True) -> Self:
-        linear = LinearModel.estimate(
-            with_martingale_residuals(design), matrix, winsorize=winsorize
-        )
+        kind = CountModel if has_depth(matrix) else LinearModel
+        linear = kind.estimate(with_martingale_residuals(design), matrix, winsorize=winsorize)
         return cls(linear.design, winsorize, linear)
+
+    def residuals(self, block: Measurements) -> Floats:
+        return self.linear.residuals(block)
 
     @cached_property
     def _null_model(self) -> _NullModel:
@@ -82,26 +88,36 @@ class CoxModel(Regression):
     def fit_block(self, block: Measurements) -> Fit:
         """Wald's standard error is raised until its statistic exceeds neither test's."""
         effect, information = self.newton(block, maximize=True)
-        step, at_zero = self.newton(block, maximize=False)
         linear = self.linear.test(block)
-        squared = step**2 * at_zero / (self.linear.inflation * self._design_effect)
-        score = t_of_z(np.sqrt(squared), linear.df) ** 2
-        guard = (NEAR_ZERO + score) / (NEAR_ZERO + (linear.effect / linear.se) ** 2)
+        guard = NEAR_ZERO + (linear.effect / linear.se) ** 2
         wald = np.divide(self._design_effect, information, out=0 * effect, where=information > 0)
-        of_tests = effect**2 / np.maximum(score, 1e-4) * np.maximum(guard, 1)
-        variance = np.where(wald > 0, np.maximum(wald, of_tests), 0)
+        if block.depth is not None:
+            variance = (NEAR_ZERO * wald + effect**2) / guard
+        else:
+            step, at_zero = self.newton(block, maximize=False)
+            squared = step**2 * at_zero / (self.linear.inflation * self._design_effect)
+            score = t_of_z(np.sqrt(squared), linear.df) ** 2
+            raised = np.maximum((NEAR_ZERO + score) / guard, 1)
+            variance = np.maximum(wald, effect**2 / np.maximum(score, 1e-4) * raised)
+        variance = np.where(wald > 0, variance, 0)
         return Fit(effect[:, None], variance[:, None, None], linear.df, self.count_samples(block))
 
     def newton(self, block: Measurements, *, maximize: bool) -> Doubles:
         """The log hazard ratios and their information: after one step from 0, or at the maximum."""
         outcome, risk_sets, risk, to_slopes = self._null_model
-        gaps = block.gap_bytes
-        gaps = None if gaps is None else gaps.take(outcome.samples, axis=1)
+        gaps, columns = block.gap_bytes, outcome.design.whitening.positions
+        gaps = None if gaps is None else gaps.take(columns, axis=1)
         x = outcome.design.residuals(block)
         if self.winsorize:
             sizes = np.abs(x)
             limit = GROSS_OUTLIER_SDS * np.sqrt(np.pi / 2) * sizes.sum(axis=1)
             rows = np.flatnonzero(sizes.max(axis=1) * self.count_samples(block) > limit)
             x[rows] = outcome.design.residuals(block, rows, winsorize=True)
+        if block.depth is not None:
+            # A value is drawn towards the mean as far as it is less precise than the usual one.
+            weights = first_weights(block.depth.take(columns, axis=1))
+            totals = weights.sum(axis=1, keepdims=True) + 1e-30
+            x = weights * (x - (weights * x).sum(axis=1, keepdims=True) / totals)
+            x *= totals / (np.square(weights).sum(axis=1, keepdims=True) + 1e-30)
         x = x - np.dot(x @ to_slopes, outcome.fixed.T.astype(np.float32))
         return _cox.fit(x, gaps, risk, risk_sets.events.view(np.uint8), risk_sets.ties, maximize)

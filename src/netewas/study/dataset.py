@@ -213,6 +213,11 @@ class Dataset(JoinedData):
             matrices["expression"] = read(expression, "expression", audit)
         if counts is None and limits != reads.DepthLimits(1, None):
             raise InputError("min_depth and max_depth need read counts, which were not given.")
+        if counts is not None and methylation_scale != "auto":
+            raise InputError(
+                f"methylation_scale={methylation_scale!r} is for a matrix of values, and read "
+                "counts were given. They are always modelled as proportions: leave it at 'auto'."
+            )
         table = matrices["methylation"].samples if table is None else table
         if table is None:
             raise InputError(f"{matrices['methylation'].name} holds no sample table. Give one.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
-from netewas.io.counts.formats import Layout, find_layout
+from netewas.io.counts.formats import Layout, MalformedCountsError, find_layout
 from netewas.io.counts.sample import with_line
 
 Files = dict[str, tuple[Path, Layout]]
@@ -45,7 +45,7 @@ def listed_files(folder: Path, names: Names, column: str | None) -> Files | None
     ids = next((own for own in names.values() if len(set(own)) == len(own)), names[best])
     listed = [row for row in zip(ids, paths(names[best]), names[best], strict=True) if row[2]]
     layouts = {path: _layout(path) for _, path, _ in listed if os.path.isfile(path)}  # noqa: PTH113
-    if column is None and not any(isinstance(layout, Layout) for layout in layouts.values()):
+    if column is None and not any(map(_has_counts, layouts.values())):
         return None
     if lost := [cell for _, path, cell in listed if path not in layouts]:
         raise InputError(
@@ -60,7 +60,7 @@ def listed_files(folder: Path, names: Names, column: str | None) -> Files | None
 def files_in_folder(folder: Path, names: Names, audit: Audit) -> Files | None:
     """The files of read counts in and below a folder; None if it has none."""
     paths = sorted(p for p in folder.rglob("*") if p.is_file() and not _NOT_COUNTS.search(p.name))
-    if not any(isinstance(_layout(path), Layout) for path in paths[:N_FILES_TRIED]):
+    if not any(_has_counts(_layout(path)) for path in paths[:N_FILES_TRIED]):
         return None
     if others := [path for path in paths if _OTHER_CONTEXT.search(path.name)]:
         audit.note(f"Files of other contexts were left out: {examples(p.name for p in others)}.")
@@ -69,11 +69,11 @@ def files_in_folder(folder: Path, names: Names, audit: Audit) -> Files | None:
     known = max(choices, key=lambda own: len(set(own.values())), default={})
     of_sample = defaultdict(list)
     for path, layout in layouts.items():
-        if known.get(path) or isinstance(layout, Layout):
+        if known.get(path) or _has_counts(layout):
             of_sample[known.get(path) or _ENDING.sub("", path.name)].append(path)
     files = {}
     for sample, own in of_sample.items():
-        usable = [path for path in own if isinstance(layouts[path], Layout)] or own[:1]
+        usable = [path for path in own if _has_counts(layouts[path])] or own[:1]
         # Bismark writes its cytosine report from its coverage file, and adds the strands.
         usable = [path for path in usable if re.search(r"_report\.txt", path.name)] or usable
         if len(usable) > 1:
@@ -100,6 +100,10 @@ def _layout(path: Path) -> Layout | InputError | None:
         return error
     except PermissionError:
         return InputError(f"{path} cannot be opened. Check its permissions.")
+
+
+def _has_counts(layout: Layout | InputError | None) -> bool:
+    return isinstance(layout, Layout | MalformedCountsError)
 
 
 def _required(path: Path, layout: Layout | InputError | None) -> Layout:

@@ -7,12 +7,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 from netewas.audit import QuietAudit
+from netewas.errors import InputError
 from netewas.io.cells import CHROMOSOME, column_key
 from netewas.io.files import File
 
 # Titles, comments and a track line take fewer lines, and no format has more fields.
 HEAD_LINES, MOST_FIELDS = 50, 60
 _NUMBER = r"[\d.,]+([eE][-+]?\d+)?"
+_THOUSANDS = r"(?<![\w.])[1-9]\d{0,2}([,.'\u2019 \xa0\u202f])\d{3}(\1\d{3})*\b"
+# What spreadsheets do to a file, and how a line would have looked without it.
+_MISHAPS = (
+    ("thousands separators", _THOUSANDS, lambda found: found[0].replace(found[1], "")),
+    ("an empty first column", r"^(?=[\t,;])", "chr1"),
+    ("an empty first column", r"^[,;]", ""),
+)
+
+
+class MalformedCountsError(InputError):
+    """The file holds read counts, but in a form that is not read."""
 
 
 class Columns(NamedTuple):
@@ -65,6 +77,19 @@ def find_layout(path: Path) -> Layout | None:
     with ExitStack() as stack:
         block = next(File(path, "methylation", QuietAudit(), stack).blocks(), None)
     lines = block.text[: 1 << 16].split("\n")[:HEAD_LINES] if block else []
+    if layout := _layout_of(lines, path.name):
+        return layout
+    for mishap, pattern, repair in _MISHAPS:
+        if meant := _layout_of([re.sub(pattern, repair, line) for line in lines], path.name):
+            raise MalformedCountsError(
+                f"{path.name}, line {meant.first_line}, has {mishap}: "
+                f"{lines[meant.first_line - 1][:100]!r}. It would otherwise be a "
+                f"{meant.format.name}. Use the file as it was written, not from a spreadsheet."
+            )
+    return None
+
+
+def _layout_of(lines: list[str], name: str) -> Layout | None:
     header: list[str] = []
     header_line = 0
     for number, line in enumerate(lines, 1):
@@ -78,7 +103,7 @@ def find_layout(path: Path) -> Layout | None:
         if not any(re.fullmatch(_NUMBER, field) for field in fields):
             header, header_line = fields, number
         elif not line.startswith("#") and (
-            found := _by_names(header, len(fields)) or _by_shape(fields, path.name)
+            found := _by_names(header, len(fields)) or _by_shape(fields, name)
         ):
             # An earlier line of numbers is a damaged row, which must not pass for a title.
             below = enumerate(lines[header_line:number], header_line + 1)

@@ -25,9 +25,9 @@ LARGEST_DEPTH = 65535
 # In the order of the kernel's faults.
 _FAULTS = (
     "",
-    "does not have the {width} fields of the file's other lines",
-    "has a position that is not a whole number from 0 to 2^38",
-    "has a count of reads that is not a whole number from 0 to 10^9",
+    "does not have the {width} fields of the file's other lines, or has an empty one",
+    "has a position that is not a whole number from 0 to 2^38, without thousands separators",
+    "has a count of reads that is not a whole number from 0 to 10^9, without thousands separators",
     "has a strand that is not +, -, F or R",
     "has more methylated reads than reads",
     "has a percentage that does not fit its counts",
