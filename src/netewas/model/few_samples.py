@@ -45,6 +45,6 @@ def tied_share(block: Measurements) -> Doubles:
     Proportions of 0 or 1 give such ties, far from the other M values. If they fall in one class by
     chance, no variance is left, so the prior on variances follows this share. It reads no label.
     """
-    values = np.where(block.gaps, np.nan, block.values)
+    values = block.filled(np.nan)
     ends = (reduce(values, axis=1, keepdims=True) for reduce in (np.fmin.reduce, np.fmax.reduce))
     return (np.maximum(*((values == end).sum(axis=1) for end in ends)) - 1) / block.shape[1]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from netewas.arrays import Bools, Doubles, Floats, Indices, Missing, Singles
 from netewas.runtime.blocks import spaced_rows
@@ -59,6 +60,14 @@ class Measurements:
         if self.missing is None:
             return np.zeros(self.shape, bool)
         return np.unpackbits(self.missing, axis=-1, count=self.shape[-1]).view(bool)
+
+    def filled(self, fill: ArrayLike) -> Floats:
+        """The values, with ``fill`` in the missing cells. They are a copy only if there are any."""
+        if not self.has_gaps:
+            return self.values
+        values = np.array(self.values)
+        np.copyto(values, fill, where=self.gaps)
+        return values
 
     @property
     def gap_bytes(self) -> Missing:

@@ -122,7 +122,8 @@ class Number(Trait):
     def summarize(self, cells: Floats) -> dict[str, Doubles]:
         """``delta`` is the slope of the simple regression."""
         powers = (self.values - self.values.mean()) ** np.arange(3)[:, None]
-        sums = np.vstack([powers[:2] @ cells.T, np.outer(powers.sum(axis=1), np.ones(len(cells)))])
+        products = (cells.astype(np.float64) @ powers[:2].T).T
+        sums = np.vstack([products, np.outer(powers.sum(axis=1), np.ones(len(cells)))])
         incomplete = cells[gaps := np.isnan(sums[0])]
         seen = ~np.isnan(incomplete)
         sums[:, gaps] = np.vstack([powers[:2] @ np.where(seen, incomplete, 0).T, powers @ seen.T])

@@ -189,7 +189,7 @@ class TwoClasses(Trait):
 def class_means(cells: Floats, classes: list[Bools]) -> Doubles:
     """Classes × features: the mean of each row's values that are not NaN."""
     members = np.array(classes, np.float64)
-    means = members @ cells.T / members.sum(axis=1, keepdims=True)
+    means = (cells.astype(np.float64) @ members.T / members.sum(axis=1)).T
     gaps = np.flatnonzero(np.isnan(means[0]))
     with np.errstate(invalid="ignore"):
         means[:, gaps] = (

@@ -86,16 +86,16 @@ class Mixtures:
 def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellTypeResults:
     mixtures = Mixtures.from_study(study, options, audit)
     fractions, adjustment = mixtures.fractions, mixtures.adjustment
-    designs, found, rows, statistics = adjustment.designs, {}, [], []
+    designs, of_sites, of_regions, rows, statistics = adjustment.designs, {}, {}, [], []
     for place, name in enumerate(fractions.columns):
         fitted = mixtures.fit(name, fractions.shape[1])
-        found[name] = site_results(study, fitted, audit=Audit() if place else audit)
+        found = site_results(study, fitted, audit=Audit() if place else audit)
+        of_sites[name], of_regions[name] = found.table, found.dmrs
         statistics.append([fitted.main.associations.z, fitted.fits.without_factors.associations.z])
-        rows.append(_describe(fractions[name], found[name].table, options, fractions.shape[1]))
+        rows.append(_describe(fractions[name], found.table, options, fractions.shape[1]))
 
-    sites = _merged({name: own.table for name, own in found.items()})
-    regions = {name: own.dmrs for name, own in found.items() if own.dmrs is not None}
-    dmrs, fdr = _merged(regions) if regions else None, options.fdr
+    sites, fdr = _merged(of_sites), options.fdr
+    dmrs = None if found.dmrs is None else _merged(of_regions)
     given = sites.get("q_value_with_factors", sites["q_value"])
     q = WithAndWithout(
         sites["q_value_without_factors"].to_numpy(),
@@ -145,11 +145,11 @@ def _describe(
 
 def _merged(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """One ranking, in which each type's rows keep their order. The k-th has its k-th q-value."""
-    table = stacked(tables, "cell_type")
     keys = [
         np.concatenate([np.sort(own[column].to_numpy()) for own in tables.values()])
         for column in ("p_value", "q_value")
     ]
-    table = table.take(np.lexsort(keys)).reset_index(drop=True)
+    table = stacked(tables, "cell_type", np.lexsort(keys))
     table.insert(2 if "cpg" in table else 1, "cell_type", table.pop("cell_type"))
-    return table.assign(rank=table.index.to_numpy() + 1)
+    table["rank"] = np.arange(1, len(table) + 1)
+    return table

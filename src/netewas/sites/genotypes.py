@@ -28,12 +28,9 @@ def genotype_like(assay: Assay, design: Design, n_jobs: int | None) -> Bools:
 
     def flag(block: slice) -> Bools:
         cpgs = assay.read(block)
-        values = cpgs.values
-        if cpgs.has_gaps:
-            # A placeholder would lie between the clusters; the first measured value stands in.
-            first = np.take_along_axis(values, cpgs.gaps.argmin(axis=1)[:, None], 1)
-            values = np.where(cpgs.gaps, first, values)
-        return _clustered(values, model)
+        # A placeholder would lie between the clusters; the first measured value stands in.
+        first = np.take_along_axis(cpgs.values, cpgs.gaps.argmin(axis=1)[:, None], 1)
+        return _clustered(cpgs.filled(first), model)
 
     return np.concatenate(map_in_threads(flag, row_blocks(*assay.shape), n_jobs))
 

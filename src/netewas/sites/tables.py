@@ -1,5 +1,6 @@
 """The table of CpGs, and the parts that other ranked tables share with it."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from netewas.arrays import Doubles, Indices
+from netewas.io.cells import as_numpy
 from netewas.model.p_values import benjamini_hochberg
+from netewas.results.tables import taken
 from netewas.runtime.memory import set_aside
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.fitting import AssayFit
@@ -19,18 +22,23 @@ def ranked_table(columns: dict[str, Any], order: Indices | None = None) -> pd.Da
     """The rows in ``order``, or as they are, after their ``rank``."""
     table = pd.DataFrame(columns, copy=False)
     if order is not None:
-        table = table.take(order)
+        table = taken(table, order)
     table.index = pd.RangeIndex(len(table))
     table.insert(0, "rank", np.arange(1, len(table) + 1))
     return table
 
 
-def stacked(tables: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
-    """One table after another, with its name in a first, categorical ``column``."""
-    table = pd.concat(tables.values(), ignore_index=True)
+def stacked(
+    tables: dict[str, pd.DataFrame], column: str, order: Indices | slice = slice(None)
+) -> pd.DataFrame:
+    """One table after another, or their rows in ``order``, after a ``column`` of their names."""
     codes = np.repeat(np.arange(len(tables), dtype=np.int32), list(map(len, tables.values())))
-    table.insert(0, column, pd.Categorical.from_codes(codes, pd.Index(list(tables))))
-    return table
+    columns = {column: pd.Categorical.from_codes(codes[order], pd.Index(list(tables)))}
+    # A column at a time, so that there is never a third copy of the whole.
+    for name in dict.fromkeys(chain(*tables.values())):
+        parts = [table.filter([name]) for table in tables.values()]
+        columns[name] = set_aside(pd.concat(parts, ignore_index=True)[name].array[order])
+    return pd.DataFrame(columns, copy=False)
 
 
 def genes_by_row(links: pd.DataFrame, rows: Indices, n_rows: int) -> np.ndarray:
@@ -45,8 +53,10 @@ def gene_lists(pairs: Indices, genes: pd.Index, n_groups: int) -> np.ndarray:
     group, codes = np.divmod(np.sort(pd.unique(pairs)), max(len(genes), 1))
     offsets = np.searchsorted(group, np.arange(n_groups + 1)).astype(np.int32)
     lists = pa.ListArray.from_arrays(offsets, pa.array(list(genes), pa.string()).take(codes))
-    text = pc.binary_join(lists, ", ").to_numpy(zero_copy_only=False)
-    return np.where(np.diff(offsets) > 0, text, np.array(None))
+    # Equal lists share one string, which saves most of the column's time and memory.
+    text = pc.binary_join(lists, ", ").dictionary_encode()
+    distinct = as_numpy(text.dictionary)
+    return np.where(distinct != "", distinct, np.array(None))[as_numpy(text.indices)]
 
 
 def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:

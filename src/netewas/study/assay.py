@@ -163,9 +163,7 @@ class Assay:
 
     def measured(self, rows: slice | Indices) -> np.ndarray:
         """Some features on the input's scale, with NaN for the missing values."""
-        block = self.read(rows)
-        cells = self.to_input_scale(block.values)
-        return np.where(block.gaps, np.nan, cells) if block.has_gaps else cells
+        return OnInputScale(self).read(rows).filled(np.nan)
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,6 @@ def _constant(assay: Assay) -> Bools:
         for rows in row_blocks(len(suspects), assay.stored.shape[1]):
             everything = len(suspects) == len(constant)
             block = some.read(rows if everything else suspects[rows])
-            cells = np.where(block.gaps, np.nan, block.values)
+            cells = block.filled(np.nan)
             constant[suspects[rows]] = ~(np.fmin.reduce(cells, 1) < np.fmax.reduce(cells, 1))
     return constant
