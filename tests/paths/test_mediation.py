@@ -137,6 +137,7 @@ def test_paths_through_a_factor_are_findings_of_their_own_kind(with_programme, t
     assert (found.genes.set_index("gene").support[shared] == "unadjusted only").sum() >= 17
     n_plain = (found.paths.support == "unadjusted only").sum()
     assert f"and {n_plain} only without them" in " ".join(found.summary().split())
+    assert {"q_value", "q_value_without_factors"} < set(found.summary().split())
     assert ne.load(found.save(tmp_path, report=False)) == found
 
     kept = ne.find_paths(with_programme, keep_factors=True, **TESTS_ONLY)
@@ -154,7 +155,7 @@ def test_a_path_that_passes_only_given_kept_factors_is_named_with_that_test():
     found = ne.find_paths(planted.study, keep_factors=True, **TESTS_ONLY)
     hidden = found.supported(found.paths).query("q_value > 0.1")
     leaders = dict(found.sections(found).findings()[0].leaders)
-    assert len(hidden) > 0
+    assert len(hidden) > 0 and "q_value_with_factors" in found.summary().split()
     for path in hidden.itertuples():
         # A planted gene raises the risk, whatever the factor makes of it.
         ending = f"higher where status = 1 (q = {path.q_value_with_factors:.2g} given the hidden"

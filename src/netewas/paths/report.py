@@ -11,7 +11,6 @@ from netewas.genes.sentences import held_out_methods, prior
 from netewas.paths.columns import gene_columns, path_columns, site_columns
 from netewas.report.sections import N_MAIN_LEADERS, Columns, Finding, Plan
 from netewas.report.wording import at_rate, counted, rounded, sentence_case
-from netewas.results.effects import wald_interval
 from netewas.results.sections import StudySections, interval_text
 from netewas.results.tables import ADJUSTED, UNADJUSTED_ONLY, has_values
 from netewas.sites.report import TEST_CONSTANTS
@@ -20,7 +19,10 @@ from netewas.sites.sentences import hidden_factors, two_kinds
 
 class PathSections(StudySections):
     template = "paths/templates/methods.html"
-    key_columns = "rank cpg gene kind q_value support correlation indirect_effect score stable"
+    key_columns = (
+        "rank cpg gene kind correlation indirect_effect q_value q_value_without_factors "
+        "q_value_with_factors support score stable"
+    )
     repeats = StudySections.repeats | {"adjusted_correlation": "correlation"}
     optional = ("own_gene", "stable", "leading", "n_stable_paths", "path_score")
     constants = TEST_CONSTANTS
@@ -110,7 +112,7 @@ class PathSections(StudySections):
             idle = ["slope", "gene_coefficient", "cpg_gene_score", "gene_status_score", "own_gene"]
             idle += ["indirect_se", "indirect_low", "indirect_high"]
             idle += ["gene_delta", "cpg_delta", "cpg_status_p_value", "direction_agrees"]
-            rows = rows.assign(interval=interval_text(*_interval(rows)))
+            rows = rows.assign(interval=interval_text(rows["indirect_low"], rows["indirect_high"]))
             rows = rows.drop(columns=idle, errors="ignore")
         if "equivalent_cpgs" in rows:
             others = rows["equivalent_cpgs"].map(lambda ids: ", ".join(ids.split(";")[1:]))
@@ -168,8 +170,7 @@ def _path(found: Any, path: dict[Any, Any]) -> str:
     elif suffix:
         numbers = f"indirect effect {rounded(path[f'indirect_effect{suffix}'])}; {numbers}"
     elif pd.notna(path.get("indirect_effect")):
-        low, high = map(rounded, _interval(path))
-        estimate = rounded(path["indirect_effect"])
+        estimate, low, high = (rounded(path[f"indirect_{n}"]) for n in ("effect", "low", "high"))
         numbers = f"indirect effect {estimate}, 95% CI {low} to {high}; {numbers}"
     if not settings.adaptive:
         numbers = f"score {path['score']:.2f}; {numbers}"
@@ -182,13 +183,6 @@ def _path(found: Any, path: dict[Any, Any]) -> str:
     return "; ".join(
         filter(None, [path.get("kind"), UNADJUSTED_ONLY if unadjusted else None, text])
     )
-
-
-def _interval(paths: Any) -> tuple[Any, Any]:
-    """Of the indirect effect. A table without its ends gets Wald's interval."""
-    if "indirect_low" in paths:
-        return paths["indirect_low"], paths["indirect_high"]
-    return wald_interval(paths["indirect_effect"], paths["indirect_se"])
 
 
 def _kinds(cis: Any, passed: pd.DataFrame, window: int | None) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+import pandas as pd
 
 from netewas.audit import file_sha256
 from netewas.errors import InputError
@@ -10,6 +11,7 @@ from netewas.io.output_folder import Folder, as_folder
 from netewas.io.tsv import read_tsv
 from netewas.report.wording import counted
 from netewas.results import saving
+from netewas.results.effects import wald_interval
 from netewas.results.run import with_defaults
 
 #: The keys of ``run.json`` that describe the folder, and are no part of the record.
@@ -53,6 +55,8 @@ def load(directory: Folder) -> Any:
                     "pandas.read_table reads a table as it is now."
                 )
             tables[name] = read_tsv(path, described[name]["columns"])
+        if saved["format_version"] < 3:
+            tables = {name: _upgrade_table(table) for name, table in tables.items()}
         run = {key: value for key, value in saved.items() if key not in FOLDER_KEYS}
         record = msgspec.convert(run, kind.record_type)
         record = msgspec.structs.replace(record, retired=_left_out(run, record.to_mapping()))
@@ -80,6 +84,14 @@ def _upgrade(saved: dict[str, Any]) -> dict[str, Any]:
         "of its methods. The report that it wrote has that text, and the settings are below."
     )
     return saved | {"analysis": analysis, "methods": [methods]}
+
+
+def _upgrade_table(table: pd.DataFrame) -> pd.DataFrame:
+    """Version 2 did not save the ends of an indirect effect's interval, which was Wald's."""
+    if "indirect_se" not in table:
+        return table
+    low, high = wald_interval(table["indirect_effect"], table["indirect_se"])
+    return table.assign(indirect_low=low, indirect_high=high)
 
 
 def _implied_by_version_1(saved: dict[str, Any], analysis: str) -> dict[str, Any]:
