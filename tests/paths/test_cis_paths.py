@@ -105,6 +105,24 @@ def test_weak_cis_paths_pass_beyond_max_leading_and_top_and_get_scores(study_of)
     assert len(capped) == kinds.count("cis") and capped.cpg_gene_score.mean() > 0.3
 
 
+def test_late_leading_genes_are_fitted_if_they_have_a_listed_path(study_of):
+    """All 300 genes lead. Ten of the weakest have a cis path, and ten a trans path."""
+    rng, status = np.random.default_rng(0), np.arange(200) % 2
+    methylation, expression = rng.normal(size=(1000, 200)), rng.normal(size=(300, 200))
+    expression[:20] -= 0.8 * methylation[:20]
+    expression += np.repeat([1, 3], [150, 150])[:, None] * status
+    annotation = pd.DataFrame({"cpg": [f"cg{n:04}" for n in range(10)]})
+    annotation["gene"] = "G" + annotation.cpg.str[3:]
+    study = study_of(methylation, expression, status, annotation=annotation)
+    found = find(study, n_subsamples=10, n_factors=0)
+    assert found.genes.leading.all() and (found.genes.gene[:100] > "G019").all()
+    planted = called(found).query("gene <= 'G019'")
+    planted = planted[planted.cpg.str[3:] == planted.gene.str[1:]]
+    assert len(planted) == 20 and (planted.cpg_gene_score == 1).all()
+    # The genes that no test lists would each add their chance CpGs.
+    assert found.paths.gene.nunique() < 200
+
+
 def test_cis_cpgs_enter_the_fit_whatever_screening_keeps(study_of, one_path):
     methylation, expression, status = one_path
     expression[-1] += 1.6 * methylation[0]

@@ -50,8 +50,9 @@ class AdaptiveSearch(Search):
         return replace(self.gene_model, size=self.options.genes_per_fit or target_size(q))
 
     def model_of_sites(self, genes: GeneScores) -> tuple[SiteModel, Indices]:
-        modelled = np.append(genes.leading, np.setdiff1d(self.cis_genes, genes.leading))
-        n_leading, per_gene = len(genes.leading), self.options.sites_per_gene
+        others = np.setdiff1d(np.append(self.cis_genes, genes.modelled), genes.screened)
+        modelled = np.append(genes.screened, others)
+        n_screened, per_gene = len(genes.screened), self.options.sites_per_gene
         places = np.full(len(self.scores), -1)
         places[modelled] = np.arange(len(modelled))
         own, sites = self.cis_candidates[places[self.cis_candidates[:, 0]] >= 0].T
@@ -59,8 +60,8 @@ class AdaptiveSearch(Search):
         model = replace(
             self.site_model,
             genes=self.scores[modelled],
-            n_screened=n_leading,
+            n_screened=n_screened,
             cis_edges=sites * len(modelled) + places[own],
-            size=per_gene * n_leading + int(np.minimum(sizes[n_leading:], per_gene).sum()),
+            size=per_gene * n_screened + int(np.minimum(sizes[n_screened:], per_gene).sum()),
         )
         return model, modelled

@@ -12,7 +12,7 @@ from netewas.paths.cis import CisEdges
 from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
 from netewas.paths.search import GeneScores, SiteScores
-from netewas.paths.significance import PathFamily, PathTests, least
+from netewas.paths.significance import LISTED_Q, PathFamily, PathTests, least
 from netewas.sites.adjustment import (
     FIXED_FDR,
     RowTests,
@@ -24,7 +24,6 @@ from netewas.sites.adjustment import (
 #: A path is listed if its q-value is below `LISTED_Q`, if its test chose its CpG, or if this share
 #: of the fits did. Otherwise the chance CpGs of a few strong genes would fill the table.
 RARE_EDGE = 0.1
-LISTED_Q = 0.5
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def gene_columns(record: RunRecord) -> Columns:
         **columns.OTHER_TESTS,
         "score": ("Gene–trait score", "The share of half-samples that select the gene."),
         **_ON_PATHS,
-        "leading": ("Leading", "Whether the fits screened all CpGs for the gene."),
+        "leading": ("Leading", "Whether its trans paths are sought before those of other genes."),
     }
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -41,10 +41,21 @@ class GeneScores:
     target_size: int | None
     #: For every gene: how many half-samples selected it.
     counts: Indices
-    #: The genes that are screened against all CpGs in the fits, in rising order.
+    #: Best first.
     leading: Indices
     #: The genes whose trans paths are tested: all, unless they are more than ``max_leading``.
     tested: Indices
+    #: The leading genes that an "adaptive" fit screens against all CpGs, in rising order, and
+    #: those that it models at least with their cis CpGs.
+    screened: Indices
+    modelled: Indices
+
+    def narrowed(self, with_cis: Indices, with_trans: Indices) -> Self:
+        """Beyond the first `FEWEST_LEADING`, only the genes with a listed path are worth a fit."""
+        screened = np.union1d(
+            self.leading[:FEWEST_LEADING], np.intersect1d(self.leading, with_trans)
+        )
+        return replace(self, screened=screened, modelled=np.intersect1d(self.leading, with_cis))
 
 
 @dataclass(frozen=True)
@@ -85,9 +96,9 @@ class Search(ABC):
         frequent = fits.shares(counts) >= LEADING_SCORE
         order = np.lexsort((rank_key, -counts * frequent))
         n_leading = max(np.count_nonzero(frequent | (q <= ELIGIBLE_Q)), FEWEST_LEADING)
-        leading = np.sort(order[: min(n_leading, self.options.max_leading)])
+        leading = order[: min(n_leading, self.options.max_leading)]
         tested = np.arange(len(q)) if len(q) <= self.options.max_leading else leading
-        return GeneScores(fits, model.size, counts, leading, tested)
+        return GeneScores(fits, model.size, counts, leading, tested, np.sort(leading), leading)
 
     def score_sites(
         self, genes: GeneScores, run: Runner, order: Indices | None = None
@@ -134,6 +145,8 @@ def _one_permutation(
     search, genes, sites = shared
     rng = np.random.default_rng([search.options.seed, 3, number + 1])
     design = search.gene_model.design
+    # Any leading gene might have a listed path in the permuted data.
+    genes = genes.narrowed(genes.leading, genes.leading)
     unlinked = search.score_sites(genes, _in_turn, permutation(design, rng))
     model = replace(search.gene_model, order=permutation(design, rng))
     tests, permuted = model.test(), replace(search, gene_model=model)

@@ -14,6 +14,8 @@ from netewas.sites.adjustment import WithAndWithout
 
 #: Genes above this q-value take no share of the level from those that could end a path.
 ELIGIBLE_Q = 0.25
+#: A path below this q-value is listed.
+LISTED_Q = 0.5
 
 
 class Shares(NamedTuple):
@@ -96,6 +98,11 @@ class PathFamily:
     def called_genes(self, genes: GeneEvidence, fdr: float) -> Indices:
         """With the hidden factors, or without."""
         return np.unique(self.edges.genes[least(genes.tests.map(lambda g: self.test(g).q)) <= fdr])
+
+    def listed_genes(self, genes: GeneEvidence, fdr: float) -> Indices:
+        """Those with a chosen CpG, or with a path that its q-value puts in the table."""
+        chosen = self.edges.genes[self.edges.chosen]
+        return np.union1d(chosen, self.called_genes(genes, max(fdr, LISTED_Q)))
 
 
 def least(q: WithAndWithout[Doubles]) -> Doubles:

@@ -94,18 +94,19 @@ class Paths:
 
 
 def complete_search(inputs: PathInputs, evidence: GeneEvidence, search: Search) -> Paths:
-    """Score both kinds of edge, test the trans paths, and collect the paths that either gives."""
+    """Test the trans paths, score both kinds of edge, and collect the paths that either gives."""
     run, tester, cis = in_parallel(inputs.n_jobs), inputs.tester, inputs.cis_paths
     genes = search.score_genes(evidence.rank_key, evidence.q, run)
-    sites = search.score_sites(genes, run)
     # Room that the leading genes leave goes to those that pass only in the other answer.
     q = least(evidence.tests.map(lambda own: own.q))
     others = np.setdiff1d(np.flatnonzero(q <= ELIGIBLE_Q), genes.tested)
     others = others[np.argsort(q[others], kind="stable")]
     tested = np.sort(np.append(genes.tested, others)[: inputs.options.max_leading])
-    genes = replace(genes, tested=tested)
     edges = tester.test_trans(tested, cis.edges)
     trans = PathFamily.from_edges(edges, tester.cis.trans_sizes, inputs.assays, TRANS_SHARES)
+    listed = (family.listed_genes(evidence, inputs.options.fdr) for family in (cis, trans))
+    genes = replace(genes, tested=tested).narrowed(*listed)
+    sites = search.score_sites(genes, run)
     candidates = Candidates.collect(
         genes, sites, [cis, trans], evidence, tester.cis, inputs.options
     )
