@@ -167,14 +167,35 @@ def known(options: argparse.Namespace) -> None:
             print(regions[["chr", "start", "end", "n_cpgs", "effect", "q_value"]].head(3))
 
 
+def with_batches(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    shifts = rng.normal(0, 0.7, (len(logits), 2)) @ rng.normal(size=(2, logits.shape[1]))
+    return cells.beta_binomial(logits + shifts, rng)
+
+
+def write_genes(path: Path, n_cpgs: int, n_contigs: int, seed: int) -> None:
+    """A gene for each 450 CpGs, and about four links to a gene for each five."""
+    rng, n = np.random.default_rng(seed), n_cpgs // 450
+    start = rng.integers(1, SPACING * n_cpgs // n_contigs, n)
+    genes = {
+        "gene": [f"GENE{number}" for number in range(n)],
+        "chr": [f"chr{1 + number % n_contigs:02}" for number in range(n)],
+        "start": start,
+        "end": start + rng.exponential(350 * SPACING, n).astype(int),
+        "strand": rng.choice(["+", "-"], n),
+    }
+    pd.DataFrame(genes).to_csv(path, sep="\t", index=False)
+
+
 def genome(options: argparse.Namespace) -> None:
+    """With two hidden factors and with genes."""
     import resource
 
     with tempfile.TemporaryDirectory() as temporary:
         folder, design = Path(temporary), cells.two_classes((10, 10), (15, 15), 1.5)
         n = options.genome_cpgs
-        write_study(folder, design, cells.beta_binomial, options.first_seed, n, 22)
-        line = [sys.executable, "-m", "netewas", "ewas"]
+        write_study(folder, design, with_batches, options.first_seed, n, 22)
+        write_genes(folder / "genes.tsv", n, 22, options.first_seed)
+        line = [sys.executable, "-m", "netewas", "ewas", "--gene-positions", folder / "genes.tsv"]
         line += ["--samples", folder / "samples.tsv", "--status", "y", "--case", "1"]
         subprocess.run([*line, "--out", folder / "out"], check=True, stdout=subprocess.DEVNULL)
         report = (folder / "out/report.html").stat().st_size / 1e6
