@@ -32,7 +32,7 @@ from netewas.results.run import StudyRecord, Versions
 from netewas.runtime.limits import require_within
 from netewas.runtime.parallel import single_threaded_blas
 from netewas.sites.adjustment import RowTests
-from netewas.sites.tables import genes_by_row, ranked_table
+from netewas.sites.tables import genes_by_site, ranked_table
 from netewas.study.annotation import join_annotation, locate_probes
 from netewas.study.network import read_network
 
@@ -221,7 +221,7 @@ def _site_tables(
     order = np.argsort(-np.abs(sites.z), kind="stable")
     columns = {"cpg": cpgs, **places}
     if links is not None:
-        columns["genes"] = genes_by_row(links, np.arange(len(cpgs)), len(cpgs))
+        columns["genes"] = genes_by_site(links, len(cpgs))
     columns |= {name: pooled[name] for name in ("effect", "se", "z", "p_value")}
     columns |= support_columns(RowTests(sites.z, sites.q_value), fdr) | pooled
     columns["directions"] = pa.array(pooled["directions"]).cast(pa.string()).to_pandas()

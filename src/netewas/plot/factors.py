@@ -12,6 +12,7 @@ from netewas.audit import QuietAudit
 from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.plot import style
+from netewas.plot.genome import MOST_DRAWN, drawn_sites
 from netewas.plot.samples import strips
 from netewas.results.result import Result
 from netewas.results.tables import has_values
@@ -34,6 +35,7 @@ def factor_effects(result: Result, *, ax: Axes | None = None) -> Axes:
     """
     of_sites = has_values(style.table_of(result, "sites"), "p_value")
     rows = style.table_of(result, "sites" if of_sites else "genes", "effect")
+    rows = drawn_sites(rows) if of_sites and len(rows) > MOST_DRAWN else rows
     x, y = (rows.get(f"effect_{way}_factors", rows["effect"]) for way in ("without", "with"))
     if not {"effect_with_factors", "effect_without_factors"} & {*rows}:
         raise InputError("This result has no effects with and without hidden factors.")

@@ -45,7 +45,7 @@ def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
         The most significant CpGs to name, by their gene if they have one.
     ax : Axes, optional
     """
-    sites = _drawn(style.table_of(result, "sites", "p_value", "chr", "pos"))
+    sites = drawn_sites(style.table_of(result, "sites", "p_value", "chr", "pos"))
     top, placed = check_integer("top", top, 0), sites[["chr", "pos"]].dropna()
     chromosome = chromosome_names(placed["chr"])
     position = placed["pos"].astype(float)
@@ -72,7 +72,7 @@ def manhattan(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _drawn(sites: pd.DataFrame) -> pd.DataFrame:
+def drawn_sites(sites: pd.DataFrame) -> pd.DataFrame:
     """Each CpG once, without those that others would hide."""
     if len(sites) > MOST_DRAWN:
         ranks = np.geomspace(1, len(sites), MOST_DRAWN).round().astype(int)
@@ -99,7 +99,7 @@ def volcano(result: Result, top: int = 8, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     if has_values(style.table_of(result, "sites"), "p_value"):
-        rows = _drawn(result.tables["sites"])
+        rows = drawn_sites(result.tables["sites"])
     else:
         rows = style.table_of(result, "genes", "p_value").sort_values("p_value", kind="stable")
     top, terms = check_integer("top", top, 0), result.terms

@@ -130,8 +130,8 @@ class StudySections(Sections):
             )
         if study.mean_depth:
             depths = listed([f"{depth:g} in {name}" for name, depth in study.mean_depth.items()])
-            allowed = " The tests allow for a difference." * (study.kind != Survival.kind)
-            sentences.append(f"The mean number of reads at a tested CpG is {depths}.{allowed}")
+            allowed = "The tests allow for a difference."
+            sentences.append(f"The mean number of reads at a tested CpG is {depths}. {allowed}")
         for name, fractions in (study.cell_fractions or {}).items():
             shares = ", ".join(f"{cell} {share:.0%}" for cell, share in fractions.items())
             sentences.append(f"Mean cell fractions in {name}: {shares}.")

@@ -1,7 +1,9 @@
 """Where a working array is kept: in memory, or in a mapped temporary file."""
 
+import ctypes
 import math
 import mmap
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -124,6 +126,9 @@ def release(*arrays: np.ndarray) -> None:
         mappings = list(filter(None, map(_mapping, arrays)) if arrays else _spilled)
     if mappings and not arrays:
         pa.default_memory_pool().release_unused()
+        # glibc keeps the memory of freed blocks, which after a whole genome's fit is a gigabyte.
+        if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+            library.malloc_trim(0)
     for mapping in mappings:
         if hasattr(mmap, "MADV_DONTNEED"):  # Windows trims a process's pages by itself
             mapping.madvise(mmap.MADV_DONTNEED)

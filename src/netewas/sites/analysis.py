@@ -12,6 +12,7 @@ from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
+from netewas.runtime.memory import set_aside
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
 from netewas.sites.beta_scale import robust_fit
 from netewas.sites.fitting import AssayFit
@@ -85,7 +86,7 @@ def site_results(
     study: Study, fitted: StudyFit, among: Indices | None = None, audit: Audit | None = None
 ) -> SiteResults:
     """The q-values and the regions count the CpGs ``among`` those of the study; by default all."""
-    among = np.arange(len(study.methylation.ids)) if among is None else among
+    among = set_aside(np.arange(len(study.methylation.ids))) if among is None else among
     fits, fdr = fitted.fits, fitted.options.fdr
     genotypes = genotype_like(study.methylation, study.design, fitted.options.n_jobs)
     table, sites, q = site_table(study, fits, among, fdr, genotype_like=genotypes)
@@ -106,7 +107,7 @@ def site_findings(
 ) -> SiteFindings:
     return SiteFindings(
         n_sites_called=n_called(sites["q_value"], fdr),
-        n_genotype_like_called=n_called(sites["q_value"][sites["genotype_like"]], fdr),
+        n_genotype_like_called=n_called(sites["q_value"].to_numpy()[sites["genotype_like"]], fdr),
         n_regions_called=None if dmrs is None else n_called(dmrs["q_value"], fdr),
         inflation=inflations.main,
         inflation_without_factors=inflations.without_factors,

@@ -12,7 +12,8 @@ from netewas.arrays import Doubles, Indices
 from netewas.io.cells import as_numpy
 from netewas.model.p_values import benjamini_hochberg
 from netewas.results.tables import taken
-from netewas.runtime.memory import set_aside
+from netewas.runtime.blocks import row_blocks
+from netewas.runtime.memory import release, set_aside
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.fitting import AssayFit
 from netewas.study.study import Study
@@ -41,22 +42,28 @@ def stacked(
     return pd.DataFrame(columns, copy=False)
 
 
-def genes_by_row(links: pd.DataFrame, rows: Indices, n_rows: int) -> np.ndarray:
-    """The genes of each row of a table as text, or None. ``rows`` has each CpG's row, or -1."""
-    row = rows[links["site"].to_numpy()]
-    codes, genes = pd.factorize(links["gene"][row >= 0])
-    return gene_lists(row[row >= 0] * len(genes) + codes, genes, n_rows)
+def genes_by_site(links: pd.DataFrame, n_sites: int) -> np.ndarray:
+    """The genes of each CpG as text, or None."""
+    pairs, genes = pd.factorize(links["gene"])
+    pairs += links["site"].to_numpy() * len(genes)
+    release()
+    return gene_lists(pairs, genes, n_sites)
 
 
 def gene_lists(pairs: Indices, genes: pd.Index, n_groups: int) -> np.ndarray:
     """The same for groups of CpGs. A pair is a group times the number of ``genes``, plus a gene."""
-    group, codes = np.divmod(np.sort(pd.unique(pairs)), max(len(genes), 1))
-    offsets = np.searchsorted(group, np.arange(n_groups + 1)).astype(np.int32)
-    lists = pa.ListArray.from_arrays(offsets, pa.array(list(genes), pa.string()).take(codes))
-    # Equal lists share one string, which saves most of the column's time and memory.
-    text = pc.binary_join(lists, ", ").dictionary_encode()
-    distinct = as_numpy(text.dictionary)
-    return np.where(distinct != "", distinct, np.array(None))[as_numpy(text.indices)]
+    pairs, names = np.sort(pairs), pa.array(list(genes), pa.string())
+    out, width = np.empty(n_groups, object), max(len(genes), 1)
+    for block in row_blocks(n_groups, 1):
+        own = pairs[slice(*np.searchsorted(pairs, [block.start * width, block.stop * width]))]
+        group, codes = np.divmod(own[np.diff(own, prepend=-1) != 0], width)
+        offsets = np.searchsorted(group, np.arange(block.start, block.stop + 1)).astype(np.int32)
+        # Equal lists share one string, which saves most of the column's time and memory.
+        lists = pa.ListArray.from_arrays(offsets, names.take(codes))
+        text = pc.binary_join(lists, ", ").dictionary_encode()
+        distinct = as_numpy(text.dictionary)
+        out[block] = np.where(distinct != "", distinct, np.array(None))[as_numpy(text.indices)]
+    return out
 
 
 def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:
@@ -64,9 +71,7 @@ def describe_sites(study: Study, sites: Indices) -> dict[str, Any]:
     columns = {"cpg": set_aside(study.methylation.ids.array[sites])}
     columns |= {name: set_aside(values.array[sites]) for name, values in study.probes.items()}
     if (links := study.annotation) is not None and not links["gene"].equals(links["cpg"]):
-        rows = np.full(len(study.probes), -1)
-        rows[sites] = np.arange(len(sites))
-        columns["genes"] = genes_by_row(links, rows, len(sites))
+        columns["genes"] = genes_by_site(links, len(study.probes))[sites]
     return columns
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from netewas.io.cells import (
     probe_names,
 )
 from netewas.io.positions import contig_offsets
+from netewas.runtime.memory import set_aside
 
 PROMOTER = ("TSS1500", "TSS200", "5'UTR", "1stExon", "Promoter")
 _GENE_PARTS = (*PROMOTER, "Body", "ExonBnd", "3'UTR")
@@ -58,50 +60,70 @@ def locate_probes(table: pa.Table | None, cpgs: pd.Index) -> pd.DataFrame:
 def join_annotation(
     table: pa.Table, cpgs: pd.Index, probes: pd.DataFrame, mapping: pd.Series | None, audit: Audit
 ) -> pd.DataFrame:
-    """One row for each distinct link between a gene and one of ``cpgs``, sorted by gene and CpG."""
+    """One row for each distinct link between a gene and one of ``cpgs``, sorted by gene and CpG.
+
+    In place of ``cpg``, the table may have ``site``, the number among ``cpgs``.
+    """
     column = {name: table[name].combine_chunks() for name in table.column_names}
-    site = positions(probe_names(column["cpg"]), labels(cpgs))
+    if "site" in column:
+        site = column["site"].to_numpy()
+    else:
+        site = positions(probe_names(column["cpg"]), labels(cpgs))
     written, names = encode(column["gene"])
     damaged = gene_ids.damaged_names(names, "the annotation", audit)
     recoded, genes = encode(gene_ids.translate(names, mapping))
     named = (as_numpy(names) != "") & ~damaged
     require_most_read("The annotation", len(written), {"named like a date": damaged[written].sum()})
-    gene = recoded[written]
     rows = np.flatnonzero((site >= 0) & named[written])
     if not len(rows):
         raise InputError(
             f"The annotation gives a gene for none of the CpGs. It has "
-            f"{examples(as_numpy(column['cpg']))}; the methylation matrix has {examples(cpgs)}. "
-            "Use the annotation of this array, with the same kind of IDs."
+            f"{examples(as_numpy(column.get('cpg', names)))}; the methylation matrix has "
+            f"{examples(cpgs)}. Use the annotation of this array, with the same kind of IDs."
         )
-    link = gene[rows] * len(cpgs) + site[rows]
-    order = np.argsort(link)
-    rows, starts = rows[order], np.flatnonzero(np.diff(link[order], prepend=-1))
-    first = rows[starts]
+    link = recoded[written[rows]] * len(cpgs) + site[rows]
+    del written
+    rows = rows[np.argsort(link)]
+    link.sort()
+    starts = np.flatnonzero(np.diff(link, prepend=-1))
+    region = _join_gene_parts(column["region"].take(rows), starts, audit)
+    gene, site = map(set_aside, np.divmod(link[starts], len(cpgs)))
+    del link, rows, starts
+
+    def text(codes: np.ndarray, words: pa.Array) -> Any:
+        """As ``cpgs`` are kept: a whole genome has too many links for Python's strings."""
+        if cpgs.dtype == object:
+            return as_numpy(words)[codes]
+        return set_aside(pd.array(words.cast(pa.large_string()).take(codes), cpgs.dtype))
+
+    contig, contigs = pd.factorize(probes["chr"], use_na_sentinel=False)
     joined = pd.DataFrame(
         {
-            "gene": as_numpy(genes)[gene[first]],
-            "cpg": cpgs.to_numpy()[site[first]],
-            "site": site[first],
-            "region": _join_gene_parts(column["region"].take(rows), starts, audit),
-            "chr": probes["chr"].take(site[first]).to_numpy(object, na_value=""),
-            "pos": probes["pos"].array[site[first]],
-        }
+            "gene": text(gene, genes),
+            "cpg": set_aside(cpgs.array[site]),
+            "site": site,
+            "region": text(*region),
+            "chr": text(contig[site], labels(contigs)),
+            "pos": set_aside(probes["pos"].array[site]),
+        },
+        copy=False,
     )
-    n_named, n_kept = len(np.unique(recoded[named])), len(np.unique(gene[first]))
+    kept = genes.filter(np.bincount(gene, minlength=len(genes)) > 0)
+    n_named, n_kept = len(np.unique(recoded[named])), len(kept)
     audit.count(
         "genes",
         n_named + damaged.sum(),
         {"named like a date": damaged.sum(), "without a kept CpG": n_named - n_kept},
     )
-    kept = genes.take(np.unique(gene[first]))
     gene_ids.report_ensembl_ids(kept, "the annotation", mapping is not None, audit)
-    _describe(gene[first], site[first], genes, len(cpgs), audit)
+    _describe(gene, site, genes, len(cpgs), audit)
     return joined
 
 
-def _join_gene_parts(parts: pa.Array, starts: np.ndarray, audit: Audit) -> np.ndarray:
-    """The distinct gene parts of each run of rows, joined by ';'."""
+def _join_gene_parts(
+    parts: pa.Array, starts: np.ndarray, audit: Audit
+) -> tuple[np.ndarray, pa.Array]:
+    """The distinct gene parts of each run of rows, joined by ';', as `encode` gives text."""
     codes, cells = encode(parts)
     words_of = [
         {_gene_part(word) for word in blank_missing(labels(cell.split(";"))).to_pylist() if word}
@@ -115,7 +137,7 @@ def _join_gene_parts(parts: pa.Array, starts: np.ndarray, audit: Audit) -> np.nd
     masks = masks.astype(np.int64) if len(words) < 63 else masks
     codes, distinct = pd.factorize(np.bitwise_or.reduceat(masks[codes], starts))
     text = [";".join(word for word in words if int(mask) & bit[word]) for mask in distinct]
-    return np.array(text, object)[codes]
+    return codes.astype(np.int32), pa.array(text, pa.string())
 
 
 def _describe(

@@ -10,6 +10,7 @@ from netewas.errors import InputError
 from netewas.io.annotation import PROMOTER_REACH, annotation_table
 from netewas.io.cells import labels, positions
 from netewas.io.positions import contig_offsets, locate_sites, split_position_ids
+from netewas.runtime.memory import set_aside
 
 
 def with_positions(annotation: pa.Table | None, ids: pa.Array) -> pa.Table | None:
@@ -30,34 +31,36 @@ def genes_by_position(
     cpgs: pd.Index, probes: pd.DataFrame, genes: pd.DataFrame, audit: Audit
 ) -> pa.Table:
     """An annotation that gives each CpG the genes that it lies in, or just upstream of."""
-    written = labels(probes["chr"])
-    own, offset = contig_offsets(written, genes["chr"])
-    pos = probes["pos"].to_numpy(float, na_value=np.nan)
-    keys = np.where(own >= 0, own + np.nan_to_num(pos).astype(np.int64), -1)
-    order = np.argsort(keys)
+    contig, contigs = pd.factorize(probes["chr"], use_na_sentinel=False)
+    own, offset = contig_offsets(contigs, genes["chr"])
+    keys = own[contig] + probes["pos"].to_numpy(np.int64, na_value=0)
+    keys[(own < 0)[contig]] = -1
+    del contig
+    order = np.argsort(keys, kind="stable")
+    keys.sort(kind="stable")
     start, end, strand = (genes[column].to_numpy() for column in ("start", "end", "strand"))
     # A gene whose strand is unknown may start at either end.
     low = np.maximum(start - PROMOTER_REACH * (strand != "-"), 1)
     high = end + PROMOTER_REACH * (strand != "+")
-    first = np.searchsorted(keys[order], offset + low)
-    sizes = np.searchsorted(keys[order], offset + high, "right") - first
+    first = np.searchsorted(keys, offset + low)
+    sizes = np.searchsorted(keys, offset + high, "right") - first
     if not sizes.any():
         raise InputError(
             f"No CpG lies in a gene. The CpGs are {examples(cpgs, 3)}, and the genes are on "
             f"{examples(genes['chr'])}. Give gene positions of the same species and genome build."
         )
-    gene = np.repeat(np.arange(len(genes)), sizes)
-    site = order[np.arange(len(gene)) + np.repeat(first - np.cumsum(sizes) + sizes, sizes)]
-    distance = np.abs(pos[site] - np.where(strand == "-", end, start)[gene])
-    region = np.where((strand == "")[gene], 0, np.where(distance <= PROMOTER_REACH, 1, 2))
+    gene = np.repeat(np.arange(len(genes), dtype=np.int32), sizes)
+    places = np.arange(len(gene)) + np.repeat(first - np.cumsum(sizes) + sizes, sizes)
+    distance = np.abs(keys[places] - (offset + np.where(strand == "-", end, start))[gene])
+    region = (strand != "")[gene] * (np.int8(1) + (distance > PROMOTER_REACH))
     audit.note(
         f"A CpG belongs to the genes that it lies in, or within {PROMOTER_REACH:,} bases upstream "
         "of. That the CpGs and the gene positions are on one genome build cannot be checked."
     )
-    return annotation_table(
-        labels(cpgs).take(site),
-        labels(genes["gene"]).take(gene),
-        pa.array(["", "Promoter", "Body"]).take(region),
-        written.take(site),
-        pos[site],
+    return pa.table(
+        {
+            "site": set_aside(order[places]),
+            "gene": pc.dictionary_encode(labels(genes["gene"])).take(gene),
+            "region": pa.DictionaryArray.from_arrays(region, ["", "Promoter", "Body"]),
+        }
     )

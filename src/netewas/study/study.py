@@ -18,6 +18,7 @@ from netewas.errors import InputError
 from netewas.io.cells import as_index
 from netewas.model.estimability import require_half_samples
 from netewas.model.trait import Trait
+from netewas.runtime.memory import set_aside
 from netewas.study.annotation import in_regions
 from netewas.study.dataset import Dataset
 from netewas.study.joined import JoinedData
@@ -199,12 +200,12 @@ class Study(JoinedData):
                 self._select_probes(kept)
 
     def _select_probes(self, kept: Bools) -> None:
-        self.probes = self.probes[kept].reset_index(drop=True)
+        self.probes = _rows_of(self.probes, kept)
         if self.annotation is None:
             return
         sites, n_genes = self.annotation["site"].to_numpy(), self.annotation["gene"].nunique()
-        renumbered = self.annotation.assign(site=np.cumsum(kept)[sites] - 1)
-        self.annotation = renumbered[kept[sites]].reset_index(drop=True)
+        sites = np.where(kept, np.cumsum(kept) - 1, -1)[sites]
+        self.annotation = _rows_of(self.annotation, sites >= 0, site=sites)
         if "genes" in self.audit.counts:  # rows that are their own genes are counted as features
             n_lost = n_genes - self.annotation["gene"].nunique()
             count_dropped(self.audit, "genes", {"without a kept CpG": n_lost})
@@ -330,3 +331,11 @@ def check_study(study: Any, *, allow_few: bool = False) -> None:
         raise InputError(f"The study must be a netewas.Study; got {type(study).__name__}.")
     if not allow_few:
         require_half_samples(study.design)
+
+
+def _rows_of(table: pd.DataFrame, kept: Bools, **replaced: np.ndarray) -> pd.DataFrame:
+    """A column at a time, so that a whole genome's table stays in files."""
+    columns = {
+        name: set_aside(replaced.get(str(name), own.array)[kept]) for name, own in table.items()
+    }
+    return pd.DataFrame(columns, copy=False)

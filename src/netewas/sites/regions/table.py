@@ -13,6 +13,7 @@ from netewas.model.p_values import (
     normal_log_p,
     two_sided_p,
 )
+from netewas.runtime.memory import release
 from netewas.sites.adjustment import (
     FIXED_FDR,
     RowTests,
@@ -159,10 +160,14 @@ def region_genes(annotation: pd.DataFrame | None, clusters: Clusters, spans: Spa
     sites = annotation["site"].to_numpy()
     places = np.full(max(sites.max(initial=0), clusters.rows.max()) + 1, -1, np.int32)
     places[clusters.rows] = np.arange(len(clusters.rows), dtype=np.int32)
-    order = np.argsort(places := places[sites], kind="stable")
-    codes, genes = pd.factorize(annotation["gene"])
+    links, genes = pd.factorize(annotation["gene"])
+    links += places[sites] * np.intp(len(genes))
+    links.sort()
+    release()
     pairs = [
-        np.unique(span * len(genes) + codes[order[rows]])
-        for span, rows, _ in Spans(*np.searchsorted(places[order], spans)).members()
+        np.unique(span * len(genes) + links[rows] % len(genes))
+        for span, rows, _ in Spans(
+            *np.searchsorted(links, np.multiply(spans, len(genes)))
+        ).members()
     ]
-    return gene_lists(np.concatenate([order[:0], *pairs]), genes, len(spans.first))
+    return gene_lists(np.concatenate([links[:0], *pairs]), genes, len(spans.first))
