@@ -4,7 +4,9 @@ import numpy as np
 
 from libc.math cimport fabsf, sqrtf
 
-from leaf_loops cimport axpy, dot, keep_strongest
+from leaf_loops cimport N_ROTATIONS, axpy, dot, keep_rotated, keep_strongest
+
+ROTATIONS = N_ROTATIONS
 
 
 def levels(const float[:, ::1] z, const float[::1] costs, const float[::1] squares, float steps):
@@ -25,24 +27,27 @@ def levels(const float[:, ::1] z, const float[::1] costs, const float[::1] squar
 
 
 def strongest(const float[:, :, ::1] products, const float[:, :, ::1] squares):
-    """The signed ``products**2 / squares`` of the largest size along axis 1, and its place.
-
-    The last axis of ``squares`` may have length 1.
-    """
+    """The signed ``products**2 / squares`` of the largest size along axis 1, and its place."""
     cdef Py_ssize_t j, k, n = products.shape[2]
     found = np.zeros((products.shape[0], n), np.float32), np.zeros((products.shape[0], n), np.intc)
     cdef float[:, ::1] best = found[0]
     cdef int[:, ::1] places = found[1]
-    cdef float[::1] repeated = np.empty(n, np.float32)
-    cdef const float* own
     with nogil:
         for j in range(products.shape[0]):
             for k in range(products.shape[1]):
-                own = &squares[j, k, 0]
-                if squares.shape[2] < n:
-                    repeated[:] = own[0]
-                    own = &repeated[0]
-                keep_strongest(&products[j, k, 0], own, k, &best[j, 0], &places[j, 0], n)
+                keep_strongest(&products[j, k, 0], &squares[j, k, 0], k, &best[j, 0], &places[j, 0], n)
+    return found
+
+
+def strongest_rotated(const float[:, :, ::1] rows, const float[::1] signs, const float[::1] spectrum):
+    """For each rotation, the largest squared product along axis 1. See `keep_rotated`."""
+    cdef Py_ssize_t j, k
+    found = np.zeros((rows.shape[0], N_ROTATIONS), np.float32)
+    cdef float[:, ::1] best = found
+    with nogil:
+        for j in range(rows.shape[0]):
+            for k in range(rows.shape[1]):
+                keep_rotated(&rows[j, k, 0], &signs[0], signs.shape[0], &spectrum[0], &best[j, 0])
     return found
 
 

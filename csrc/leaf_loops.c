@@ -121,6 +121,30 @@ DISPATCHED void keep_strongest(const float *__restrict x, const float *__restric
     }
 }
 
+/* One of the nine steps of the transform. In Pease's order they are all alike, and vectorize. */
+static INLINED void butterflies(const float *__restrict x, float *__restrict y) {
+    for (int i = 0; i < N_ROTATIONS / 2; i++) {
+        y[i] = x[2 * i] + x[2 * i + 1];
+        y[i + N_ROTATIONS / 2] = x[2 * i] - x[2 * i + 1];
+    }
+}
+
+DISPATCHED void keep_rotated(const float *__restrict x, const float *__restrict signs, ptrdiff_t n,
+                             const float *__restrict spectrum, float *__restrict best) {
+    _Alignas(64) float u[N_ROTATIONS] = {0}, v[N_ROTATIONS];
+    for (; n > 0; n -= N_ROTATIONS, x += N_ROTATIONS, signs += N_ROTATIONS)
+        for (int i = 0; i < (n < N_ROTATIONS ? n : N_ROTATIONS); i++) u[i] += signs[i] * x[i];
+    for (int step = 0; step < 9; step++) { /* both transforms, two steps at a time */
+        butterflies(u, v);
+        for (int i = 0; step == 4 && i < N_ROTATIONS; i++) v[i] *= spectrum[i];
+        butterflies(v, u);
+    }
+    for (int i = 0; i < N_ROTATIONS; i++) {
+        float value = u[i] * u[i];
+        best[i] = value > best[i] ? value : best[i];
+    }
+}
+
 DISPATCHED int clip(float *x, float limit, ptrdiff_t n) {
     int n_clipped = 0;
     for (ptrdiff_t i = 0; i < n; i++) {

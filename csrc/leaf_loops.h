@@ -46,6 +46,12 @@ int clip(float *x, float limit, ptrdiff_t n);
 void keep_strongest(const float *x, const float *squares, int place, float *best, int *places,
                     ptrdiff_t n);
 
+/* Raises `best` to (H (spectrum * H u))^2, where H is Sylvester's Hadamard matrix of order
+ * N_ROTATIONS, and u sums signs * x over the places that are equal modulo that order. For any n. */
+#define N_ROTATIONS 512
+void keep_rotated(const float *x, const float *signs, ptrdiff_t n, const float *spectrum,
+                  float *best);
+
 /* out = A @ x for a CSR matrix A and rows of LANES numbers. */
 void spread_lanes(const int *indptr, const int *indices, const float *weights, ptrdiff_t n_rows,
                   const float *x, float *out);

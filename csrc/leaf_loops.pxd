@@ -4,7 +4,7 @@ from cython cimport floating
 
 
 cdef extern from "leaf_loops.h" nogil:
-    enum: LANES
+    enum: LANES, N_ROTATIONS
     float dot_f32(const float*, const float*, Py_ssize_t)
     double dot_f64(const double*, const double*, Py_ssize_t)
     float weighted_dot_f32(const float*, const float*, const float*, Py_ssize_t)
@@ -23,6 +23,7 @@ cdef extern from "leaf_loops.h" nogil:
     void weighted_sum(float, const float*, float, const float*, float*, Py_ssize_t)
     float absolute_sum(const float*, Py_ssize_t)
     void keep_strongest(const float*, const float*, int, float*, int*, Py_ssize_t)
+    void keep_rotated(const float*, const float*, Py_ssize_t, const float*, float*)
     int clip(float*, float, Py_ssize_t)
     void spread_lanes(const int*, const int*, const float*, Py_ssize_t, const float*, float*)
     void logistic_moments(const float*, const float*, Py_ssize_t, float, float, float*)

@@ -16,18 +16,18 @@ from netewas.arrays import Doubles, Floats, Indices
 from netewas.audit import Audit
 from netewas.genes.directions import pathway_columns
 from netewas.genes.fitting import GeneFit, TestedGenes
+from netewas.genes.layout import Block
 from netewas.genes.ordering import RankingInputs
 from netewas.genes.prior.evidence import levels_of, log_multipliers
-from netewas.genes.scan import scan
 from netewas.genes.tables import scores_of
 from netewas.model.algebra import orthonormal_basis
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, z_of_log_p
-from netewas.model.resampled_traits import ResampledTraits
+from netewas.model.resampled_traits import N_ROTATIONS, Rotations
+from netewas.runtime.parallel import map_in_threads
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.tables import ranked_table
 
 MIN_GENES = 3
-N_ROTATIONS = 512
 N_TOP_GENES = 10
 
 Genes = TypeVar("Genes", bound=TestedGenes)
@@ -102,23 +102,39 @@ def set_scorer(
     return set_scores
 
 
+def _rotated_levels(inputs: RankingInputs, data: GeneFit) -> np.ndarray:
+    """Rotations × genes: the level of each gene's evidence."""
+    design, layout, sites = data.design, data.layout, data.sites
+    rotations = Rotations.draw(design, np.random.default_rng([inputs.seed, 2**32]))
+    costs = log_multipliers(layout.sizes, data.evidence.broad_share)
+    levels = np.empty((len(layout.genes), N_ROTATIONS), np.int16)
+
+    def rotate(block: Block) -> None:
+        features = (
+            design.standardized(data.components, block.genes),
+            design.standardized(sites.assay, block.sites.ravel(), winsorize=sites.model.winsorize),
+        )
+        shape = len(block.genes), -1, features[0][0].shape[1]
+        z = np.array([rotations.strongest(rows.reshape(shape)) for rows, _ in features])
+        levels[block.genes] = levels_of(z, costs[:, block.genes]).max(axis=0)
+
+    map_in_threads(rotate, layout.blocks(design.n_samples), inputs.n_jobs)
+    return np.ascontiguousarray(levels.T)
+
+
 def rotation_test(
     inputs: RankingInputs, data: GeneFit, means: sparse.csr_array
 ) -> tuple[Doubles, Doubles]:
     n_genes, set_scores = means.shape[1], set_scorer(data, means, inputs.graph.degree)
-    rotations = ResampledTraits.random(
-        data.design, N_ROTATIONS, np.random.default_rng([inputs.seed, 2**32])
-    )
-    z, _ = scan(data, rotations, inputs.n_jobs)
-    costs = log_multipliers(data.layout.sizes, data.evidence.broad_share)
-    null = np.array([set_scores(levels_of(one, costs).max(axis=0)) for one in z])
+    null = np.array([set_scores(levels) for levels in _rotated_levels(inputs, data)])
     observed = set_scores(-data.evidence.log_p())
 
     # Effects that are scattered over all genes vary at least as independent scores do.
     sizes = np.diff(means.indptr)
     spread = np.sqrt(np.maximum(null.var(axis=0), 1 / sizes - 1 / n_genes) + 1e-300)
     centre = null.mean(axis=0)
-    skew = np.maximum((((null - centre) / spread) ** 3).mean(axis=0), 0.01)
+    scaled = (null - centre) / spread
+    skew = np.maximum((np.square(scaled) * scaled).mean(axis=0), 0.01)
     # The gamma law with these three moments reaches further than the rotations themselves do.
     shape = 4 / skew**2
     position = shape + np.sqrt(shape) * (observed - np.maximum(centre, 0)) / spread

@@ -1,16 +1,19 @@
-"""Many versions of the trait, which one matrix product tests together."""
+"""Many versions of the trait, which are tested together: in subsamples, or rotated at random."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 
 from netewas._kernels import _evidence
 from netewas.arrays import CInts, Doubles, Singles
 from netewas.model.design import Design
 
+N_ROTATIONS = _evidence.ROTATIONS
 
-def _z_of_signed_squares(signed: Singles, df: Doubles) -> Singles:
+
+def _z_of_signed_squares(signed: Singles, df: Doubles | float) -> Singles:
     """From r |r|, by Wallace's (1959) normal approximation, good to 2% from 5 df."""
     squares = np.minimum(np.abs(signed), np.float32(1 - 1e-6))
     scale = np.asarray((8 * df + 1) / (8 * df + 3) * np.sqrt(df), np.float32)
@@ -19,10 +22,7 @@ def _z_of_signed_squares(signed: Singles, df: Doubles) -> Singles:
 
 @dataclass(frozen=True)
 class ResampledTraits:
-    """The trait in subsamples, or rotated at random.
-
-    The statistics are close to those of `LinearModel`, and serve to select and to calibrate.
-    """
+    """The trait in subsamples. The statistics are close to those of `LinearModel`."""
 
     #: Versions × k × samples: the adjusted trait, orthonormal, and 0 where a sample is left out.
     directions: Singles
@@ -44,13 +44,6 @@ class ResampledTraits:
             np.maximum(members.mean(axis=1) * design.dimension - design.n_tested, 1),
         )
 
-    @classmethod
-    def random(cls, design: Design, number: int, rng: np.random.Generator) -> Self:
-        """Directions drawn evenly from those that the covariates leave free."""
-        noise = rng.standard_normal((number, design.n_samples))
-        directions = design.standardized(noise)[0][:, : design.n_samples]
-        return cls(directions[:, None], np.ones_like(directions), np.full(number, float(design.df)))
-
     def strongest(self, residuals: Singles, batch: slice) -> tuple[Singles, CInts]:
         """Of genes × features × samples, the statistic and the place of each gene's best feature.
 
@@ -58,9 +51,38 @@ class ResampledTraits:
         """
         rows, shape = residuals.reshape(-1, residuals.shape[2]), (*residuals.shape[:2], -1)
         products = rows @ self.directions[batch, 0].T
-        if self.members[batch].all():
-            squares = np.einsum("ij,ij->i", rows, rows)[:, None]
-        else:
-            squares = np.square(rows) @ self.members[batch].T
+        squares = np.square(rows) @ self.members[batch].T
         signed, places = _evidence.strongest(products.reshape(shape), squares.reshape(shape))
         return _z_of_signed_squares(signed, self.df[batch]).T, places.T
+
+
+@dataclass(frozen=True)
+class Rotations:
+    """`N_ROTATIONS` random directions among those that the covariates leave free.
+
+    Before the covariates are taken out, they are the rows of H D H S: two Hadamard transforms, each
+    after random signs (Ailon and Chazelle 2009). Their entries are as good as independent normal
+    ones, and a row's products with all of them take a twentieth of a matrix product's operations.
+    """
+
+    #: The diagonals of S and D.
+    signs: Singles
+    spectrum: Singles
+    #: Of each direction, once the covariates are out.
+    lengths: Doubles
+    df: int
+
+    @classmethod
+    def draw(cls, design: Design, rng: np.random.Generator) -> Self:
+        signs, spectrum = (
+            rng.choice(np.array([-1, 1], "f4"), size) for size in (design.n_samples, N_ROTATIONS)
+        )
+        places = np.arange(N_ROTATIONS)[:, None] ^ np.arange(design.n_samples) % N_ROTATIONS
+        directions = (linalg.hadamard(N_ROTATIONS, np.float32) @ spectrum)[places] * signs
+        return cls(signs, spectrum, design.local.standardized(directions)[1], design.df)
+
+    def strongest(self, rows: Singles) -> Singles:
+        """Genes × rotations: the size of the best statistic among genes × features unit rows."""
+        squares = _evidence.strongest_rotated(rows, self.signs, self.spectrum)
+        squares /= np.square(self.lengths.clip(1e-6), dtype=np.float32)
+        return _z_of_signed_squares(squares, self.df)
