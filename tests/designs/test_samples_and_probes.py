@@ -38,6 +38,30 @@ def test_one_person_in_both_classes_is_a_pair_and_one_array_is_refused(draw):
         data.study()
 
 
+def with_factors(data):
+    n_cpgs, n = data.noise.shape
+    data.noise += data.rng.normal(0, 0.4, (n_cpgs, 2)) @ data.rng.normal(size=(2, n))
+    return data
+
+
+@pytest.mark.parametrize("n", [6, 12, 24])
+def test_strong_factors_leave_partial_correlations_valid_and_join_nobody(draw, n):
+    for seed in range(10):
+        study = with_factors(draw(n, n, seed)).study()
+        correlations = sample_quality._closest(sample_quality._profiles(study.methylation))[1]
+        assert np.abs(correlations).max() < 1 and not study.design.has_repeats
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_repeat_is_told_from_two_people_who_share_a_rare_factor(draw, seed):
+    data = draw(30, 30, seed)
+    repeat(data, [0], [1], noise=0.25)
+    data.noise[:, 2:4] += data.rng.normal(0, 0.4, (1500, 1))
+    data.noise += data.rng.normal(0, 0.2, (1500, 8)) @ data.rng.normal(size=(8, 60))
+    subjects = data.study().design.subjects
+    assert subjects[0] == subjects[1] and len(set(subjects)) == 59
+
+
 def test_given_pairs_are_never_split_and_few_cpgs_join_nothing(draw):
     data = draw(20, 20)
     data.samples["patient"] = np.arange(40) % 20

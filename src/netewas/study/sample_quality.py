@@ -26,8 +26,9 @@ MIN_CORRELATION, MIN_Z = 0.15, 7.0
 # and this many times their correlation with anyone else,
 MIN_LEAD = 2.5
 # and if their squared distance beyond the leading components is below this share of the median.
-# These find 9 in 10 of the repeats in 503 arrays of cortex, and join none of 769 breast tumours.
-MAX_DISTANCE = 0.9
+# These find 9 in 10 of the repeats in 503 arrays of cortex, and half in subsets of 96. They join
+# unrelated arrays in under 1 in 100 subsets of 8 to 200 arrays from seven studies.
+MAX_DISTANCE = 0.75
 N_COMPONENTS, N_NEIGHBOURS, SAMPLES_IN_BLOCK = 10, 12, 512
 #: Below this share of the median squared distance, two arrays differ by rounding only.
 IDENTICAL_DISTANCE = 1e-3
@@ -114,7 +115,7 @@ def _connected(pairs: Indices, n: int) -> Indices:
 
 
 def _profiles(matrix: Readable) -> Singles:
-    """Samples × the CpGs that vary most, standardized, clipped, and as rows of length 1."""
+    """Samples × the CpGs that vary most, standardized and clipped."""
     number = min(N_FEATURES, max(N_VALUES // matrix.shape[1], 2 * MIN_FEATURES_FOR_IDENTITY))
     rows = spaced_rows(matrix.shape[0], 2 * number)
     blocks = row_blocks(len(rows), matrix.shape[1])
@@ -126,7 +127,6 @@ def _profiles(matrix: Readable) -> Singles:
         cells -= cells.mean(axis=1, keepdims=True)
         cells /= np.sqrt(np.einsum("ij,ij->i", cells, cells) / cells.shape[1] + 1e-30)[:, None]
     cells -= cells.mean(axis=0)
-    cells /= np.sqrt(np.einsum("ij,ij->j", cells, cells) + 1e-30)
     return cells.T
 
 
@@ -134,6 +134,9 @@ def _closest(profiles: Singles) -> tuple[Indices, Floats, float]:
     """Each sample's neighbours by partial correlation, the correlations, and their usual spread."""
     n, p = profiles.shape
     wide = n <= p
+    profiles = profiles / np.sqrt(np.einsum("ij,ij->i", profiles, profiles) + 1e-30)[:, None]
+    # The intercept below must be orthogonal to the rest, or a leverage could exceed 1.
+    profiles -= profiles.mean(axis=0)
     variances, vectors = np.linalg.eigh(profiles @ profiles.T if wide else profiles.T @ profiles)
     variances = np.maximum(variances, 0)
     ridge = (0.02 + 0.3 * min(n / p, 1)) * max(np.quantile(variances, 0.75), 1e-3)
@@ -168,7 +171,7 @@ def _largest(rows: Singles, number: int) -> Indices:
 
 def _distances(profiles: Floats, pairs: Indices, scores: Floats) -> Floats:
     """Squared, beyond the components that have these scores, and relative to a typical pair."""
-    products = np.array([profiles[first] @ profiles[second] for first, second in pairs])
+    squares = np.array([np.square(profiles[a] - profiles[b]).sum() for a, b in pairs])
     explained = np.square(scores[pairs[:, 0]] - scores[pairs[:, 1]]).sum(axis=1)
-    typical = 2 - 2 * np.median(np.square(scores).sum(axis=1))
-    return (2 - 2 * products - explained) / max(typical, 1e-6)
+    left = np.einsum("ij,ij->i", profiles, profiles) - np.square(scores).sum(axis=1)
+    return (squares - explained) / max(2 * np.median(left), 1e-6)
