@@ -20,7 +20,7 @@ from netewas.model.p_values import n_called
 from netewas.model.resampling.selections import Convergence
 from netewas.results.run import RunRecord
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns
-from netewas.sites.analysis import StudyFit, site_results
+from netewas.sites.analysis import StudyFit, site_tables
 from netewas.sites.result import SiteFindings
 from netewas.sites.tables import other_effect_columns
 from netewas.study.study import Study
@@ -53,7 +53,7 @@ def assemble(run: GeneRun) -> GeneRanking:
     study, given, ordering, genes = run.study, run.given, run.ordering, run.genes
     layout, order, stability, audit = given.layout, ordering.order, ordering.stability, given.audit
     among = np.unique(given.annotation["site"]) if given.gene_parts else None
-    found, pathways = site_results(study, run.fitted, among, audit), None
+    found, pathways = site_tables(study, run.fitted, among, audit), None
     if given.pathways is not None:
         ranks = tables.ranks_of(order)
         pathways = pathway_table(

@@ -35,21 +35,27 @@ _ROLES: dict[str, Role] = {RELATED_TERMS: "related term", CELL_FRACTIONS: "cell 
 def estimable_design(
     trait: Trait, covariates: Mapping[str, Doubles], subjects: Indices, pairs: str | None
 ) -> Design:
-    """``pairs`` is what messages call the subjects."""
+    """``pairs`` is the column that names the subjects, if one does."""
     plain = replace(Design.plain(trait), subjects=subjects)
     n_subjects = plain.strata_of_subjects.sum(axis=0)
     like_batches = np.bincount(trait.strata) > MOST_REPEATS_OF_FEW * n_subjects
     if (too_few := n_subjects < np.where(like_batches, MIN_SUBJECTS, FEWEST_IN_CLASS)).any():
+        cause = ", since its arrays are as alike as one person's. Check for mixed-up samples."
+        if pairs is not None:
+            cause = (
+                f" of {pairs!r}. That column should name patients or matched sets; give a batch "
+                "or a centre as a covariate."
+            )
         raise InputError(
-            f"A class of {trait.name!r} comes from only {n_subjects[too_few].min()} subject(s) of "
-            f"{pairs!r}. That column should name patients or matched sets; give a batch or a "
-            "centre as a covariate."
+            f"A class of {trait.name!r} comes from only {n_subjects[too_few].min()} "
+            f"subject(s){cause}"
         )
     design = plain = replace(plain, correlation=float(_is_matched(plain)))
     for name, values in covariates.items():
         design = design.with_covariates(values, name=name, role=_ROLES.get(name, "covariate"))
     if covariates and (culprits := _determining(plain, covariates)):
-        names, within = examples(culprits, 20), f" within each {pairs!r}" if plain.is_paired else ""
+        names = examples(culprits, 20)
+        within = f" within each {pairs or 'person'!r}" if plain.is_paired else ""
         if culprits == [ARRAY_VERSION]:
             raise InputError(
                 f"The probes that a sample lacks determine {trait.name!r}{within}. If that is "
@@ -66,9 +72,9 @@ def estimable_design(
         )
     if design.df < _least_df(design):
         raise InputError(
-            f"{design.n_samples} samples from {subjects.max() + 1} subjects leave {design.df} "
-            f"degrees of freedom after {design.covariates.shape[1]} column(s) of covariates, "
-            f"and the test needs {_least_df(design)}. Adjust for fewer."
+            f"{design.n_samples} samples from {subjects.max() + 1} subjects leave "
+            f"{max(design.df, 0)} degrees of freedom after {design.covariates.shape[1]} column(s) "
+            f"of covariates, and the test needs {_least_df(design)}. Adjust for fewer."
         )
     return design
 

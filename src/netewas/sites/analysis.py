@@ -71,7 +71,7 @@ def fit_assay(assay: Assay, design: Design, options: SiteOptions) -> AssayFit:
 
 
 @dataclass(frozen=True)
-class SiteResults:
+class SiteTables:
     #: One row for each CpG, best first, and each one's row in the assay.
     table: pd.DataFrame
     sites: Indices
@@ -82,9 +82,9 @@ class SiteResults:
     findings: SiteFindings
 
 
-def site_results(
+def site_tables(
     study: Study, fitted: StudyFit, among: Indices | None = None, audit: Audit | None = None
-) -> SiteResults:
+) -> SiteTables:
     """The q-values and the regions count the CpGs ``among`` those of the study; by default all."""
     among = set_aside(np.arange(len(study.methylation.ids))) if among is None else among
     fits, fdr = fitted.fits, fitted.options.fdr
@@ -95,7 +95,7 @@ def site_results(
     dmrs = region_table(study, bands, among, fitted.options, audit or Audit())
     inflations = fits.map(lambda fit: inflation(fit.associations.z[among]))
     findings = site_findings(table, dmrs, inflations, fitted.adjustment.findings(q, fdr), fdr)
-    return SiteResults(table, sites, dmrs, bands.main, genotypes, findings)
+    return SiteTables(table, sites, dmrs, bands.main, genotypes, findings)
 
 
 def site_findings(

@@ -13,7 +13,7 @@ from netewas.model.cell_types import across_cell_types, within_cell_type
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
-from netewas.sites.analysis import StudyFit, site_findings, site_results
+from netewas.sites.analysis import StudyFit, site_findings, site_tables
 from netewas.sites.beta_scale import BetaFit
 from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
@@ -89,7 +89,7 @@ def cell_type_results(study: Study, options: SiteOptions, audit: Audit) -> CellT
     designs, of_sites, of_regions, rows, statistics = adjustment.designs, {}, {}, [], []
     for place, name in enumerate(fractions.columns):
         fitted = mixtures.fit(name, fractions.shape[1])
-        found = site_results(study, fitted, audit=Audit() if place else audit)
+        found = site_tables(study, fitted, audit=Audit() if place else audit)
         of_sites[name], of_regions[name] = found.table, found.dmrs
         statistics.append([fitted.main.associations.z, fitted.fits.without_factors.associations.z])
         rows.append(_describe(fractions[name], found.table, options, fractions.shape[1]))

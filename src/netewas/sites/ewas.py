@@ -10,7 +10,7 @@ from netewas.model.resampling.selections import Convergence
 from netewas.results.run import RunRecord
 from netewas.runtime.parallel import count_threads, map_in_threads, single_threaded_blas
 from netewas.runtime.progress import progress_bar
-from netewas.sites.analysis import fit_study, site_results
+from netewas.sites.analysis import fit_study, site_tables
 from netewas.sites.cell_types import cell_type_results
 from netewas.sites.contrasts import contrast_table, ordered_groups
 from netewas.sites.models_result import EwasModels
@@ -138,7 +138,7 @@ def _one_model(study: Study, options: SiteOptions, trend: Sequence[object] | Non
         tables, findings, fitted = cell_type_results(study, options, audit)
     else:
         fitted = fit_study(study, study.methylation, options)
-        found = site_results(study, fitted, audit=audit)
+        found = site_tables(study, fitted, audit=audit)
         tables, findings = {"sites": found.table, "dmrs": found.dmrs}, found.findings
         tables["correlations"] = correlation_table(found.correlations)
     settings = EwasSettings(

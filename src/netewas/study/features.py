@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netewas.audit import Audit, by_reason, examples, require_most_read
-from netewas.errors import InputError
+from netewas.audit import Audit, examples, require_most_read
 from netewas.io import gene_ids
 from netewas.io.cells import PROBE_ID, blank_missing, encode, matches, positions, probe_names
 from netewas.io.labelled import Matrix
 from netewas.io.positions import contig_keys, locate_sites
+from netewas.study.selection import require_features
 
 # Control and genotyping probes, which do not measure methylation.
 _CONTROL_PROBE = r"^(ctl_|rs\d+(_|$)|nv-)"
@@ -63,8 +63,7 @@ def _select(
         )
         keep[keep] = ~ambiguous
         codes, distinct = encode(names.filter(keep))
-    if not keep.any():
-        raise InputError(f"No feature of {matrix.name} is left. Dropped: {by_reason(dropped)}.")
+    require_features(int(keep.sum()), matrix.name, dropped)
     require_most_read(matrix.name, len(names), {why: dropped.get(why, 0) for why in _UNREADABLE})
     if len(repeated := distinct.filter(np.bincount(codes) > 1)):
         audit.note(

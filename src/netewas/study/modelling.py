@@ -68,7 +68,7 @@ def build_design(
     subjects = merged_subjects(given, inferred.people)
     _name_repeats(table.index, given, inferred.people, audit)
     design = estimable_design(
-        trait, independent_columns(parts, trait, audit), subjects, model.pairs or "person"
+        trait, independent_columns(parts, trait, audit), subjects, model.pairs
     )
     if model.pairs is not None:
         sample_columns.describe_subjects(design, model.pairs, audit)

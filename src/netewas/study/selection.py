@@ -67,9 +67,8 @@ def missing_reason(max_missing: float | None) -> str:
 def require_features(n_kept: int, name: str, dropped: Mapping[str, int]) -> None:
     if not n_kept:
         reasons = " and ".join(f"{n:,} are {why}" for why, n in dropped.items() if n)
-        raise InputError(
-            f"No feature of {name} is left: {reasons}. Check the values, or raise max_missing."
-        )
+        remedy = " Check the values, or raise max_missing." if "missing" in reasons else ""
+        raise InputError(f"No feature of {name} is left: {reasons}.{remedy}")
 
 
 def testable_features(
