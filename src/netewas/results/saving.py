@@ -17,6 +17,7 @@ from netewas.audit import Audit, file_sha256
 from netewas.errors import InputError
 from netewas.io.output_folder import Folder, as_folder, writing
 from netewas.io.tsv import write_tsv
+from netewas.runtime.memory import trim
 
 FORMAT_VERSION = 3
 RECORD, REPORT = "run.json", "report.html"
@@ -48,6 +49,7 @@ def save(result: Any, directory: Folder, force: bool, report: bool) -> Path:
     files = [f"{name}.tsv" for name in result.tables] + [*extra] + [REPORT] * report
     replaced = [*sorted({*files, *_earlier_files(folder)}), RECORD]
     _spare_inputs(result.audit, folder, replaced)
+    trim()  # the writing threads cannot reuse what the analysis has freed
     with writing(folder, replaced, force) as new:
         # Drawing holds the interpreter's lock, and most of the writing does not.
         with ThreadPoolExecutor(1) as pool:

@@ -120,15 +120,19 @@ def _spill_text(text: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(text.type, len(text), [nulls, offsets, letters], -1, text.offset)
 
 
+def trim() -> None:
+    """Give back the freed blocks that Arrow and glibc keep: a gigabyte after a genome's fit."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)
+
+
 def release(*arrays: np.ndarray) -> None:
     """Let go of the memory of mapped arrays, by default of all spilled ones. No value is lost."""
     with _spilled_lock:
         mappings = list(filter(None, map(_mapping, arrays)) if arrays else _spilled)
     if mappings and not arrays:
-        pa.default_memory_pool().release_unused()
-        # glibc keeps the memory of freed blocks, which after a whole genome's fit is a gigabyte.
-        if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
-            library.malloc_trim(0)
+        trim()
     for mapping in mappings:
         if hasattr(mmap, "MADV_DONTNEED"):  # Windows trims a process's pages by itself
             mapping.madvise(mmap.MADV_DONTNEED)
