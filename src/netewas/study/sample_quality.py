@@ -26,9 +26,11 @@ MIN_CORRELATION, MIN_Z = 0.15, 7.0
 # and this many times their correlation with anyone else,
 MIN_LEAD = 2.5
 # and if their squared distance beyond the leading components is below this share of the median.
-# These find 9 in 10 of the repeats in 503 arrays of cortex, and half in subsets of 96. They join
-# unrelated arrays in under 1 in 100 subsets of 8 to 200 arrays from seven studies.
+# These find 9 in 10 of the repeats in 503 arrays of cortex, and join none of 769 breast tumours.
 MAX_DISTANCE = 0.75
+# One repeat hardly changes a test, so a study's only pair needs this many standard deviations. In
+# subsets of 12 to 200 real arrays, strangers were joined in 3% without this, and in 1% with it.
+MIN_Z_OF_ONLY_PAIR = 11.0
 N_COMPONENTS, N_NEIGHBOURS, SAMPLES_IN_BLOCK = 10, 12, 512
 #: Below this share of the median squared distance, two arrays differ by rounding only.
 IDENTICAL_DISTANCE = 1e-3
@@ -94,10 +96,12 @@ def find_repeats(matrix: Readable) -> tuple[Indices, Indices]:
     np.minimum.at(weakest, group[first[near]], correlations[first, place][near])
     others = np.where(group[neighbours] != group[:, None], correlations, 0)
     np.maximum.at(outside, group, others.max(axis=1))
-    distinct = (weakest >= MIN_LEAD * outside)[group[first]]
+    joined = near & (weakest >= MIN_LEAD * outside)[group[first]]
+    if len(np.unique(pairs[joined])) == 2:
+        joined &= correlations[first, place] >= MIN_Z_OF_ONLY_PAIR * spread
     nearest = np.column_stack([np.arange(n), neighbours[:, 0]])
     identical = nearest[_distances(profiles, nearest, scores[:, :0]) < IDENTICAL_DISTANCE]
-    return _connected(np.vstack([pairs[near & distinct], identical]), n), _connected(identical, n)
+    return _connected(np.vstack([pairs[joined], identical]), n), _connected(identical, n)
 
 
 def merged_subjects(*labellings: Indices) -> Indices:
