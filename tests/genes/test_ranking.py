@@ -10,7 +10,7 @@ from scipy import stats
 
 import netewas as ne
 from netewas import simulate
-from netewas.genes import selection
+from netewas.genes import adaptive, selection
 from netewas.genes.reducers import REDUCERS
 
 METHODS = ["adaptive", "published"]
@@ -215,6 +215,21 @@ def test_pairs_reveal_an_effect_that_patients_differences_hide(graph, method, n_
 def test_pairs_that_name_a_batch_are_refused(demo):
     with pytest.raises(ne.InputError, match="batch"):
         rank(restudy(demo, pairs="batch"), demo.network)
+
+
+def test_fits_of_the_contending_genes_select_as_those_of_all_genes_do(graph, monkeypatch):
+    study = simulate.network(graph, n_samples=80, effect=2, seed=1).study
+
+    def probabilities():
+        genes = ne.rank_genes(study, graph, n_subsamples=10, n_jobs=1).genes
+        return genes.set_index("gene")["selection_probability"]
+
+    found = probabilities()
+    monkeypatch.setattr(adaptive, "PULL", 0)
+    without_neighbours = probabilities()
+    monkeypatch.setattr(adaptive, "CONTENDERS", len(found))
+    exact = probabilities()
+    assert abs(found - exact).sum() < 0.002 * exact.sum() < abs(without_neighbours - exact).sum()
 
 
 def test_planted_pathways_come_first(demo):

@@ -28,6 +28,11 @@ from netewas.sites.adjustment import finding_order
 ALPHAS = (0.01,)
 # Below this corrected statistic a gene is all but never selected, whichever feature stands for it.
 LEAST_Z_OF_CPG = 1.5
+# At the default alpha, a fit is close to a threshold on the correlations, which a gene's neighbours
+# move. So it needs only this many times the genes that it selects, by their correlation plus this
+# multiple of the neighbours' pull. In six simulated and real studies with STRING, that changed
+# under one selection in 1,000; without the pull, up to one in 20.
+CONTENDERS, PULL = 4, 3
 
 
 def rank(inputs: RankingInputs) -> Ordering:
@@ -76,6 +81,7 @@ def _stability(data: GeneFit, prior: GenePrior, inputs: RankingInputs) -> Stabil
     traits = ResampledTraits.of_subsets(design, [outcome.design for outcome in outcomes])
     tasks = list(zip(outcomes, *scan(data, traits, inputs.n_jobs), strict=True))
     is_supervised, assay = inputs.reducer in reducers.SUPERVISED, data.sites.assay
+    weights = prior.penalty_weights
     shared = _Shared(
         inputs.reducer,
         # A supervised reducer reads every CpG in every half-sample, which is faster without gaps.
@@ -88,7 +94,7 @@ def _stability(data: GeneFit, prior: GenePrior, inputs: RankingInputs) -> Stabil
         data.sites.model.winsorize,
         log_multipliers(layout.sizes, data.evidence.broad_share),
         inputs.graph,
-        None if prior.penalty_weights is None else prior.penalty_weights[data.loci.of_gene],
+        np.ones(n_genes) if weights is None else weights[data.loci.of_gene],
         grid,
     )
     return select_in_halves(_Shared.fit_half, shared, tasks, grid, design.n_samples, inputs.n_jobs)
@@ -109,7 +115,7 @@ class _Shared:
     #: 2 × genes: the Šidák corrections of the component and of the best CpG.
     corrections: Singles
     graph: Graph
-    penalty_weights: Doubles | None
+    penalty_weights: Doubles
     grid: Grid
 
     def fit_half(self, task: tuple[Outcome, Floats, np.ndarray]) -> Selection:
@@ -119,17 +125,31 @@ class _Shared:
         # Each feature's correlation with the trait is set to the one that its gene's corrected
         # p-value implies, so no gene gains by its number of CpGs or by a supervised reducer.
         implied = np.sqrt(-np.expm1(-(corrected**2) / max(design.df, 1)))
+        genes = self.contenders(implied)
         if self.reducer in reducers.SUPERVISED:
             reduced = reducers.supervised_features(
                 self.reducer, self.values, self.blocks, self.design, outcome
             )
-            rows = design.local.with_correlations(reduced, implied)
+            rows = design.local.with_correlations(reduced[genes], implied[genes])
         else:
-            rows = design.with_correlations(self.components, implied)
-            single = np.flatnonzero((levels[1] > levels[0]) & (corrected >= LEAST_Z_OF_CPG))
+            rows = design.with_correlations(self.components[genes], implied[genes])
+            is_single = ((levels[1] > levels[0]) & (corrected >= LEAST_Z_OF_CPG))[genes]
+            single = np.arange(len(implied))[genes][is_single]
             sites = self.sites[self.offsets[single] + places[single]]
             cpgs = self.design.residuals(self.values, sites, winsorize=self.winsorize)
-            rows[single] = design.with_correlations(cpgs, implied[single])
+            rows[is_single] = design.with_correlations(cpgs, implied[single])
         ones = np.ones(len(rows))
         features = Features(rows, 0 * ones, ones, ones)
-        return self.grid.select(features, outcome, self.graph, penalty_weights=self.penalty_weights)
+        graph, weights = self.graph.among(genes), self.penalty_weights[genes]
+        return self.grid.select(features, outcome, graph, genes, penalty_weights=weights)
+
+    def contenders(self, correlations: Doubles) -> Indices | slice:
+        """The genes that a fit may select, for their own correlation or for their neighbours'."""
+        size, weights, scale = self.grid.sizes[-1], self.penalty_weights, self.graph.scale
+        n_kept = CONTENDERS * size
+        if n_kept >= len(weights) or max(self.grid.alphas) > ALPHAS[0]:
+            return slice(None)
+        excess = correlations - weights * np.partition(correlations / weights, -size)[-size]
+        leading = np.flatnonzero(excess > 0)
+        pull = scale * ((scale * excess)[leading] @ self.graph.to_sparse()[leading])
+        return np.sort(np.argpartition((correlations + PULL * pull) / weights, -n_kept)[-n_kept:])

@@ -43,9 +43,18 @@ class Grid:
         return cls(tuple(alphas), np.unique(sizes).astype(np.intp), n_genes)
 
     def select(
-        self, features: Features, outcome: Outcome, graph: Graph, **penalty: Any
+        self,
+        features: Features,
+        outcome: Outcome,
+        graph: Graph,
+        among: Indices | slice = slice(None),
+        **penalty: Any,
     ) -> Selection:
-        """Numbered by fit and then by gene. After the fits come the genes that any selected."""
+        """Numbered by fit and then by gene. After the fits come the genes that any selected.
+
+        The features and the graph are those of the genes ``among`` all.
+        """
+        genes = np.arange(self.n_genes)[among]
         selected, convergence = [], Convergence()
         for alpha in self.alphas:
             fit = fit_network(
@@ -60,10 +69,10 @@ class Grid:
             )
             reached = np.maximum.accumulate(np.diff(fit.offsets))
             steps = np.minimum(np.searchsorted(reached, self.sizes), len(reached) - 1)
-            selected += [fit.support(step) for step in steps]
+            selected += [genes[fit.support(step)] for step in steps]
             convergence += Convergence.from_flags(fit.converged)
         selected.append(np.unique(np.concatenate(selected)))
-        numbers = [genes + place * self.n_genes for place, genes in enumerate(selected)]
+        numbers = [own + place * self.n_genes for place, own in enumerate(selected)]
         return Selection(np.concatenate(numbers), convergence)
 
 

@@ -68,6 +68,12 @@ class Graph:
     def degree(self) -> CInts:
         return np.diff(self.indptr)
 
+    def among(self, nodes: Indices | slice) -> Self:
+        """The edges among some rising ``nodes``, which keep the scale of their whole degree."""
+        part = self.to_sparse()[nodes][:, nodes]
+        indptr, indices = (np.asarray(own, np.intc) for own in (part.indptr, part.indices))
+        return type(self)(indptr, indices, part.data, self.scale[nodes], self.uniform)
+
     def to_sparse(self) -> sparse.csr_array:
         return sparse.csr_array((self.weights, self.indices, self.indptr), (len(self.scale),) * 2)
 
