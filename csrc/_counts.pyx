@@ -253,7 +253,8 @@ def fit(
                         covariance[row, a, b] += site.shared * dot(
                             &by_subject[a, 0], &by_subject[b, 0], site.n
                         )
-            if trace > 1e-14:
+            # Times the precision, so that the trait's units do not matter.
+            if trace * site.factor[first, first] ** 2 > 1e-12:
                 relative[row] = doubt / trace
             else:
                 covariance[row] = 0

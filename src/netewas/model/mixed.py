@@ -96,7 +96,7 @@ class MixedModel(LinearModel):
 
     likelihood: RestrictedLikelihood = field(kw_only=True)
     log_prior: Doubles = field(kw_only=True)
-    #: At each ratio, the model and the variance of its effect for a residual variance of 1.
+    #: At each ratio, the model and the variance of its effect, over that at the ratio 0.
     at_ratios: list[tuple[LinearModel, float]] = field(kw_only=True)
 
     @classmethod
@@ -108,6 +108,7 @@ class MixedModel(LinearModel):
         for _ in range(N_EM_STEPS):
             counts = 1 + counts * (evidence.T @ (1 / (evidence @ counts)))
         strata = Strata.from_design(design)
+        models = [_at_ratio(design, ratio, typical) for ratio in VARIANCE_RATIOS]
         return cls(
             design,
             winsorize,
@@ -115,7 +116,7 @@ class MixedModel(LinearModel):
             VariancePrior.none(len(strata.members)),
             likelihood=likelihood,
             log_prior=np.log(counts),
-            at_ratios=[_at_ratio(design, ratio, typical) for ratio in VARIANCE_RATIOS],
+            at_ratios=[(model, variance / models[0][1]) for model, variance in models],
         ).with_prior_of(typical)
 
     def sums(self, block: Measurements) -> Sums:
@@ -127,7 +128,7 @@ class MixedModel(LinearModel):
         found = self._sums_at(block, chosen)
 
         # The variance between subjects cannot be negative.
-        least = independent * profile.pooled * self.at_ratios[0][1] * found.dfs.sum(axis=1)
+        least = independent * profile.pooled * found.dfs.sum(axis=1)
         raised = np.maximum(least / (found.squares.sum(axis=1) + 1e-100), 1)
         # An uncertain ratio adds to the effect's variance (Kenward and Roger 1997).
         errors = np.square(profile.shifts - profile.shifts[rows, chosen, None])

@@ -93,6 +93,7 @@ class FormulaChoice:
         for number in involved:
             _require_every_cell(terms[number], values)
         rest = np.hstack([rest, *(coded[number].to_numpy(np.float64) for number in related)])
+        rest /= np.abs(rest).max(axis=0, initial=1e-300)  # or small units would look redundant
         rest = orthonormal_basis(rest - rest.mean(axis=0)) * np.sqrt(len(table))
         others = {
             _name(terms[number]): _covariate_columns(own, terms[number], values, all_levels)
