@@ -55,6 +55,7 @@ cdef struct Strata:  # how residuals are pooled into variances
     const float* members  # strata × width, 0 or 1
     const int* leaders  # the sample that stands for each sample's unit; NULL for itself
     const float* loadings  # of each sample in its unit
+    bint has_rest  # whether the last stratum, which has no members, takes what the units leave
 
 
 cdef void weigh_subjects(Model* m) noexcept nogil:
@@ -189,13 +190,18 @@ cdef void find_leverages(Model* m) noexcept nogil:
 cdef void add_squares(Model* m, Strata* s, const float* row, double sign, double* out) noexcept nogil:
     # out += sign * the sum of squares of the units in each stratum
     cdef Py_ssize_t i, g
+    cdef double rest = dot(row, row, m.width) if s.has_rest else 0, own
     if s.leaders:
         memset(m.sums, 0, m.width * sizeof(float))
         for i in range(m.n):
             m.sums[s.leaders[i]] += s.loadings[i] * row[i]
         row = m.sums
     for g in range(s.n_strata):
-        out[g] += sign * weighted_dot(row, s.members + g * m.width, row, m.width)
+        own = weighted_dot(row, s.members + g * m.width, row, m.width)
+        out[g] += sign * own
+        rest -= own
+    if s.has_rest:
+        out[s.n_strata - 1] += sign * max(rest, 0)
 
 
 cdef void describe(Model* m, Strata* s, const float* columns, float* row, double* out) noexcept nogil:
@@ -210,6 +216,8 @@ cdef void describe(Model* m, Strata* s, const float* columns, float* row, double
     for g in range(s.n_strata):
         out[g] = weighted_dot(row, s.members + g * m.width, row, m.width)
         out[g] -= m.shared_dfs[g] if m.n_shared else 0
+    if s.has_rest:
+        out[s.n_strata - 1] = m.n_observed - dot(row, row, m.width)
     if m.n_subjects and m.variance_ratio == 0:
         for i in range(m.n):
             row[i] = m.scale[i] / sqrt(m.totals[m.subjects[i]]) if m.scale[i] > 0 else 0
@@ -412,7 +420,7 @@ def fit(
     cdef const float[:, ::1] members = strata.members
     cdef const int[::1] leaders = strata.leaders
     cdef const float[::1] loadings = strata.loadings
-    cdef Strata s = Strata(members.shape[0], &members[0, 0], NULL, NULL)
+    cdef Strata s = Strata(members.shape[0], &members[0, 0], NULL, NULL, strata.has_rest)
     if leaders.shape[0]:
         s.leaders, s.loadings = &leaders[0], &loadings[0]
     cdef Py_ssize_t j

@@ -29,7 +29,7 @@ def factor_slopes(loadings: Floats, effects: Floats, error: float) -> Floats:
     standard deviation in an effect, and in each loading.
     """
     x, y = loadings, effects
-    slopes = _biweight_slopes(x, y)
+    slopes = biweight_slopes(x, y)
     residuals = y - x @ slopes
     scale = error * np.sqrt(1 + slopes @ slopes) + 1e-30
     shares = np.r_[0.8, np.full(len(MEANS) - 1, 0.2 / (len(MEANS) - 1))]
@@ -53,7 +53,7 @@ def factor_slopes(loadings: Floats, effects: Floats, error: float) -> Floats:
     return slopes
 
 
-def _biweight_slopes(x: Floats, y: Floats) -> Floats:
+def biweight_slopes(x: Floats, y: Floats) -> Floats:
     """Regression through the origin that ignores the features far from it."""
     weighted = x.T
     for _ in range(N_REWEIGHTINGS):

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg, special
 
-from netewas.arrays import Doubles, Floats
+from netewas.arrays import Bools, Doubles, Floats
 from netewas.model.algebra import orthonormal_basis, principal_axes
-from netewas.model.confounding import factor_slopes
+from netewas.model.confounding import biweight_slopes, factor_slopes
 from netewas.model.design import Design
 from netewas.model.measurements import Measurements, Readable, typical_rows
 from netewas.model.sample_clusters import find_categories, graded_response
@@ -22,6 +22,8 @@ SAMPLES_PER_FACTOR = 4
 #: A factor's variance is at least this multiple of the Marchenko–Pastur edge. At 1.7 a factor
 #: of blood was missed, and confounded labels gave 27% false calls in place of 10%.
 STRENGTH = 1.5
+# A weaker component may be noise, whose chance association with dense effects would make a factor.
+LEAST_STRENGTH = 1.1
 #: Its loadings' participation ratio is at least this share of the features, and this number.
 #: Normal loadings reach a third; a module of the demo study reaches 3%.
 REACH, FEWEST_REACHED = 0.15, 50
@@ -85,10 +87,32 @@ class _Rows(NamedTuple):
         scale = (lengths > 1e-4 * np.median(lengths)) / np.maximum(lengths, 1e-20)
         return cls(residuals * scale, effects * scale, scale)
 
-    def loadings(self, number: int) -> Doubles:
-        """Rows × the leading components."""
-        axes = principal_axes(self.within, number).astype(np.float32)
+    def loadings(self, df: int, fewest: int = 0) -> Doubles:
+        """Rows × the leading components, of which there are `MAX_FACTORS` if ``df`` allows."""
+        axes = principal_axes(self.within, max(min(MAX_FACTORS, df), fewest)).astype(np.float32)
         return (self.within @ axes).astype(np.float64)
+
+    def with_hidden_part(self, loadings: Doubles, df: int) -> tuple[Doubles, Doubles]:
+        """The rotation to the components that would lead if the trait hid no part of them.
+
+        Also gives their variances then. Within the trait a confounder lacks its part along the
+        trait, so it falls behind and mixes with weaker components. The effects show that part.
+        """
+        variances, turn = np.square(loadings).sum(axis=0), np.eye(loadings.shape[1])
+        strengths = np.minimum.accumulate(variances / _noise_edge(loadings, df))
+        # Noise makes a weak module of true features look widespread, and it must not be raised.
+        beyond_noise = np.where(strengths > STRENGTH, 1, 1 - len(loadings) / df / variances)
+        real = (strengths > LEAST_STRENGTH) & _is_widespread(loadings, beyond_noise)
+        if real.any():
+            own = variances[real]
+            signal = np.maximum(own - (len(loadings) - own.sum()) / max(df - len(own), 1), own / 2)
+            slopes = [biweight_slopes(loadings[:, real], effect) for effect in self.effects.T]
+            hidden = np.array(slopes) * own / np.sqrt(signal)
+            totals, axes = np.linalg.eigh(np.diag(own) + hidden.T @ hidden)
+            turn[np.ix_(real, real)] = np.linalg.qr(np.sqrt(signal)[:, None] * axes[:, ::-1])[0]
+            variances[real] = totals[::-1]
+        order = np.argsort(-variances, kind="stable")
+        return turn[:, order], variances[order]
 
 
 def estimate_factors(
@@ -111,14 +135,19 @@ def estimate_factors(
         return Factors(categories)
 
     given, rows = design, _Rows.standardize(design, typical)
-    loadings = rows.loadings(most if n_factors else min(MAX_FACTORS, design.df))
+    loadings = rows.loadings(design.df, most)
     if n_factors is None:
         categories = _categories(design, typical, rows, loadings)[:, :most]
         if categories.size:
             given = design.with_covariates(categories)
             rows = _Rows.standardize(given, typical)
-            loadings = rows.loadings(most)
-        loadings = _strong_and_widespread(loadings[:, : most - categories.shape[1]], given.df)
+            loadings = rows.loadings(given.df)
+        turn, variances = rows.with_hidden_part(loadings, given.df)
+        least = np.maximum(STRENGTH * _noise_edge(loadings, given.df), LEAST_VARIANCE)
+        strong = np.flatnonzero(np.minimum.accumulate(variances > least))
+        loadings = loadings @ turn[:, strong[: most - categories.shape[1]]]
+        loadings = loadings[:, _is_widespread(loadings)]
+    loadings = loadings[:, :most]
     if not loadings.size:
         return Factors.from_scores(design, categories)
     scores, n_responses = _scores(given, typical, rows, loadings, spare_responses and not n_factors)
@@ -131,14 +160,18 @@ def _categories(design: Design, typical: Measurements, rows: _Rows, loadings: Do
     return find_categories(design, centred, rows.within, loadings, REACH * len(centred))
 
 
-def _strong_and_widespread(loadings: Doubles, df: int) -> Doubles:
+def _noise_edge(loadings: Doubles, df: int) -> Doubles:
     n_rows, variances = len(loadings), np.square(loadings).sum(axis=0)
     # The noise beside each component is what the stronger ones leave.
     noise = (n_rows - variances.cumsum() + variances) / (df - np.arange(len(variances)))
-    edge = noise * (1 + np.sqrt(df / n_rows)) ** 2
-    strong = np.minimum.accumulate(variances > np.maximum(STRENGTH * edge, LEAST_VARIANCE))
-    reach = variances**2 / np.square(np.square(loadings)).sum(axis=0)
-    return loadings[:, strong & (reach >= max(REACH * n_rows, FEWEST_REACHED))]
+    return noise * (1 + np.sqrt(df / n_rows)) ** 2
+
+
+def _is_widespread(loadings: Doubles, beyond_noise: Doubles | float = 1.0) -> Bools:
+    """By the kurtosis of this share of the loadings' variance, if the rest is normal noise."""
+    squares = np.square(loadings)
+    excess = np.square(squares).mean(axis=0) / squares.mean(axis=0) ** 2 - 3
+    return excess <= (1 / max(REACH, FEWEST_REACHED / len(loadings)) - 3) * beyond_noise**2
 
 
 def _scores(
@@ -148,11 +181,13 @@ def _scores(
     # As in factor analysis, a feature counts by the precision of what the factors leave of it.
     weights = 1 / np.maximum(1 - np.square(loadings).sum(axis=1, keepdims=True), LEAST_UNIQUENESS)
     rows = _Rows(*(part * np.sqrt(weights / weights.mean(), dtype=np.float32) for part in rows))
-    loadings = rows.loadings(loadings.shape[1])
-    variances, n_found = np.square(loadings).sum(axis=0), loadings.shape[1]
-    noise = (len(loadings) - variances.sum()) / max(design.df - n_found, 1)
+    components = rows.loadings(design.df, loadings.shape[1])
+    turn = rows.with_hidden_part(components, design.df)[0][:, : loadings.shape[1]]
+    loadings, n_found = components @ turn, turn.shape[1]
+    noise = (len(loadings) - np.square(loadings).sum()) / max(design.df - n_found, 1)
     # The same combination of rows that are not whitened gives the factors by sample.
-    combination = (loadings / variances * rows.scale).T.astype(np.float32)
+    to_scores = turn / np.square(components).sum(axis=0)[:, None]
+    combination = (components @ to_scores * rows.scale).T.astype(np.float32)
     scores = (combination @ design.as_ols.residuals(typical, winsorize=True)).astype(np.float64)
     unpaired = replace(design.as_ols, correlation=0).given_trait
     within = (combination @ unpaired.residuals(typical, winsorize=True)).T.astype(np.float64)

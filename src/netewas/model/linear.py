@@ -11,9 +11,11 @@ from netewas.model.algebra import inverses
 from netewas.model.design import Design
 from netewas.model.few_samples import has_few_samples, tied_share, weighted_by_class
 from netewas.model.fit import Fit
+from netewas.model.leverage import heavy_tail, noise_of_influential
 from netewas.model.measurements import N_TYPICAL_FEATURES, Measurements, Readable, typical_rows
 from netewas.model.p_values import inflation
 from netewas.model.regression import Regression
+from netewas.model.trait import MIN_CLASS_SIZE
 from netewas.model.variances import VariancePrior
 from netewas.runtime.blocks import padded
 
@@ -35,12 +37,14 @@ class Strata(NamedTuple):
     """How the kernel pools residuals into variances.
 
     A subject's residuals count along the one direction in which they enter the effect, so the
-    variance is right whatever a feature's own correlation within subjects.
+    variance is right whatever a feature's own correlation within subjects. The other contrasts
+    within matched sets make a last stratum, which informs the feature's level of variance only.
     """
 
     members: Floats
     leaders: CInts
     loadings: Floats
+    has_rest: bool = False
 
     @classmethod
     def from_design(cls, design: Design, *, pooled: bool = False) -> Self:
@@ -67,7 +71,11 @@ class Strata(NamedTuple):
             direction = np.ones(len(subjects), np.float32)
         lengths = np.sqrt(np.bincount(leaders, direction**2))[leaders]
         loadings = (direction / np.maximum(lengths, 1e-30)).astype(np.float32)
-        return cls(members, leaders.astype(np.intc), loadings)
+        n_left = design.n_samples - 2 * len(first)
+        has_rest = design.is_paired and design.n_tested == 1 and n_left >= MIN_CLASS_SIZE
+        if has_rest:
+            members = np.vstack([members, np.zeros_like(members[:1])])
+        return cls(members, leaders.astype(np.intc), loadings, has_rest)
 
 
 class Sums(NamedTuple):
@@ -119,11 +127,15 @@ class LinearModel(Regression):
             most_tied = np.sort(tied_share(typical))[-MIN_TIED_FEATURES:][0]
             model, most_df = replace(self, most_tied=max(float(most_tied), 0)), np.inf
         prior = VariancePrior.fit(sums.squares, sums.dfs, model._trend(typical), most_df)
+        if len(self.strata.members) == 1:
+            prior = replace(prior, tail=heavy_tail(self.design, typical))
         model = replace(model, prior=prior)
         if not self.design.has_factors:
             return model
         found = inflation(model.test(typical).z)
-        return replace(model, inflation=min(max(found, 1), MOST_INFLATION))
+        if found > MOST_INFLATION:
+            found = min(found, MOST_INFLATION * noise_of_influential(self.design, typical))
+        return replace(model, inflation=max(found, 1))
 
     @classmethod
     def unmoderated(cls, design: Design, matrix: Readable | Floats) -> Self:

@@ -70,6 +70,8 @@ class VariancePrior:
     #: The log of the typical level, as a polynomial in a covariate of the features.
     trend: Doubles
     level_df: float
+    #: What heavy tails add to the reciprocal of a test's degrees of freedom.
+    tail: float = 0.0
 
     @classmethod
     def none(cls, n_strata: int) -> Self:
@@ -106,7 +108,9 @@ class VariancePrior:
         df = np.maximum(dfs + self.ratio_df, SMALLEST_DF)
         estimates = (squares + np.outer(level, self.ratio_df * self.ratios)) / df
         counted = np.maximum(dfs + COUNTED_SHARE * self.ratio_df, SMALLEST_DF)
-        return Variances(estimates, counted, self.ratio_df / df, level_df)
+        return Variances(
+            estimates, counted, self.ratio_df / df, level_df / (1 + self.tail * level_df)
+        )
 
 
 def _unbiased_log(squares: Doubles, df: Doubles) -> Doubles:

@@ -1,0 +1,105 @@
+"""Null p-values where a few samples, or a weak factor, decide the test."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import netewas as ne
+from netewas.model.linear import LinearModel
+
+
+def study_of(values, columns, **model):
+    samples = pd.DataFrame(columns).rename("S{:03}".format)
+    cpgs = [f"cg{number:08}" for number in range(len(values))]
+    matrix = pd.DataFrame(values, cpgs, samples.index)
+    return ne.Study(matrix, samples, methylation_scale="as-given", **model)
+
+
+def excess(result, level=0.003):
+    """How many times as many p-values are below ``level`` as should be."""
+    return (result.sites["p_value"] < level).mean() / level
+
+
+def test_a_confounder_that_is_weak_within_the_trait_is_found():
+    rng = np.random.default_rng(0)
+    hidden = stats.zscore(rng.normal(size=100))
+    trait = 0.8 * hidden + 0.6 * rng.normal(size=100)
+    values = rng.normal(size=(4000, 100)) + np.outer(rng.normal(0, 0.15, 4000), hidden)
+    result = ne.ewas(study_of(values, {"y": trait}, trait="y"))
+    assert (
+        result.record.findings.inflation
+        < 1.1
+        < 2
+        < result.record.findings.inflation_without_factors
+    )
+
+
+def test_dense_effects_in_pure_noise_make_no_factor():
+    rng, status = np.random.default_rng(1), np.arange(100) % 2
+    values = rng.normal(size=(2000, 100)) + np.outer(rng.normal(0, 4, 2000), status)
+    result = ne.ewas(study_of(values, {"y": status}, status="y", case=1))
+    assert result.record.findings.factors.n_estimated == 0
+
+
+def test_a_weak_module_with_an_effect_is_no_factor():
+    rng, status = np.random.default_rng(2), np.arange(100) % 2
+    values = rng.normal(size=(4000, 100))
+    values[:240] += np.outer(0.34 * rng.uniform(0.7, 1.3, 240), rng.normal(size=100) + 1.5 * status)
+    result = ne.ewas(study_of(values, {"y": status}, status="y", case=1))
+    assert result.record.findings.factors.n_estimated == 0
+
+
+def test_noisy_samples_at_the_end_of_a_number_do_not_inflate_the_test():
+    rng = np.random.default_rng(3)
+    trait = np.sort(np.exp(0.7 * rng.normal(size=100)))
+    values = rng.normal(size=(6000, 100)) * np.where(np.arange(100) < 95, 1, 1.35)
+    values += np.outer(rng.normal(0, 0.5, 6000), rng.normal(size=100))
+    assert (
+        0.95 < ne.ewas(study_of(values, {"y": trait}, trait="y")).record.findings.inflation < 1.08
+    )
+
+
+@pytest.mark.parametrize(("tail_df", "least", "most"), [(3, 0.7, 1.4), (1e6, 0.75, 1.25)])
+def test_a_small_class_keeps_its_error_rate_under_heavy_tails(tail_df, least, most):
+    rng = np.random.default_rng(4)
+    values = rng.standard_t(tail_df, (30_000, 34)) / np.sqrt(rng.chisquare(6, (30_000, 1)))
+    result = ne.ewas(study_of(values, {"y": 1 * (np.arange(34) < 4)}, status="y", case=1))
+    assert least < excess(result) < most
+    sites = result.sites
+    p = 2 * stats.t.sf(np.abs(sites["effect"] / sites["se"]), sites["df"])
+    np.testing.assert_allclose(sites["p_value"], p, rtol=1e-4)
+
+
+def matched_sets(values):
+    columns = {"y": 1 * (np.arange(54) % 3 == 0), "set": np.arange(54) // 3}
+    return study_of(values, columns, status="y", case=1, pairs="set")
+
+
+def test_the_controls_of_matched_sets_show_a_rare_mode_that_the_cases_miss():
+    rng = np.random.default_rng(5)
+    modes = (rng.random((10_000, 54)) < 0.1) - 0.1
+    values = (modes + rng.normal(0, 0.05, modes.shape)) * np.where(np.arange(54) % 3, 1, 2)
+    values *= rng.lognormal(0, 1, (10_000, 1))
+    paired = stats.ttest_1samp(values.reshape(-1, 18, 3) @ [1, -0.5, -0.5], 0, axis=1).pvalue
+    assert excess(ne.ewas(matched_sets(values))) < np.mean(paired < 0.003) / 0.003 / 3
+
+
+@pytest.mark.parametrize("share_missing", [0, 0.05])
+def test_the_strata_of_matched_sets_add_up_to_least_squares(share_missing):
+    rng = np.random.default_rng(6)
+    values = rng.normal(size=(30, 54))
+    values[rng.random(values.shape) < share_missing] = np.nan
+    study = matched_sets(values)
+    block = study.methylation.read(slice(None))
+    sums = LinearModel.unmoderated(study.design, block).sums(block)
+    columns = np.column_stack([np.eye(18)[study.design.subjects], study.design.trait.values])
+    assert sums.squares.shape[1] == 2
+    for row, seen, squares, dfs in zip(
+        block.values, ~block.gaps, sums.squares, sums.dfs, strict=True
+    ):
+        fitted, _, rank, _ = np.linalg.lstsq(columns[seen], row[seen])
+        assert squares.sum() == pytest.approx(
+            np.square(row - columns @ fitted)[seen].sum(), rel=1e-4
+        )
+        assert dfs.sum() == pytest.approx(seen.sum() - rank, abs=1e-3)
