@@ -30,6 +30,7 @@ def statistics(design, kind, x_unit=1.0, matrix_unit=1.0):
     sheet = sheet.assign(second=1 - share).rename("S{:02}".format)
     logits = rng.normal(0, 0.5, (100, n))
     logits[:5] += 0.05 * (x - 50)
+    logits[5:10, :3] += 3  # outliers, for the second test of variability
     frame = pd.DataFrame(logits, [f"cg{row:08}" for row in range(100)], sheet.index)
     depth = 0 * frame + rng.poisson(20, frame.shape)
     inputs = {
@@ -54,7 +55,7 @@ def test_the_units_of_the_sample_table_change_no_p_value(design, kind):
         return
     expected = statistics(design, kind)
     assert expected[0] < -1.5
-    for unit in 1e-9, 1e9:
+    for unit in 1e-12, 1e9:
         np.testing.assert_allclose(statistics(design, kind, x_unit=unit), expected, atol=0.01)
 
 

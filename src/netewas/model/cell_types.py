@@ -25,7 +25,7 @@ def across_cell_types(design: Design, fractions: Doubles) -> Design:
     errors and leave the estimates alone: three of four shuffled traits in blood had findings.
     """
     trait = design.trait.effect_columns - design.trait.effect_columns.mean()
-    products = np.column_stack([trait, fractions * trait])
+    products = np.column_stack([trait, fractions * trait]) / trait.std()
     tested = orthonormal_basis(products - products.mean(axis=0))
     term = Term(design.trait.name, tested, design.trait.strata, tested, is_contrast=True)
     return replace(design, trait=term)

@@ -104,8 +104,9 @@ def _z_with_outlier_test(
     outlying = variance > OUTLYING_VARIANCE * np.median(variance)
     if not outlying.any():
         return found.z
-    counts, edges = np.histogram(np.log(variance[usable] + 1e-30), N_VARIANCE_BINS)
-    sizes = np.abs(found.effect[outlying]) / scale[outlying]
+    typical = np.median(variance[usable])  # takes out the trait's units
+    counts, edges = np.histogram(np.log(variance[usable] / typical), N_VARIANCE_BINS)
+    sizes = np.abs(found.effect[outlying]) / scale[outlying] / np.sqrt(typical)
     grid = np.geomspace(sizes.min() + 1e-9, sizes.max() + 2e-9, N_GRID_POINTS)
     tails = 2 * special.ndtr(-grid[:, None] / np.exp(edges[1:] / 2)) @ counts / counts.sum()
     log_p = normal_log_p(found.z)
