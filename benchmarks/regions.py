@@ -24,6 +24,8 @@ import netewas as ne
 
 FIRST_SEED = 7000  # no default was chosen on these
 FDR, MOST_FALSE = 0.1, 0.12
+#: The numbers of CpGs in a planted region.
+SHORT, USUAL, LONG = range(2, 5), range(5, 13), range(13, 31)
 #: From a generator to CpGs × samples of M values without effects, and the CpGs' positions.
 Background = Callable[[np.random.Generator], tuple[np.ndarray, pd.DataFrame]]
 
@@ -88,12 +90,16 @@ def analyse(values: np.ndarray, probes: pd.DataFrame, **options: object) -> tupl
     return tuple(table[table["q_value"] <= FDR] for table in (sites, result.dmrs))
 
 
-def plant(probes: pd.DataFrame, number: int, rng: np.random.Generator) -> list[slice]:
-    """Runs of 5 to 12 CpGs, each in a cluster of its own."""
+def plant(
+    probes: pd.DataFrame, number: int, lengths: range, evenly: bool, rng: np.random.Generator
+) -> list[slice]:
+    """Runs of so many CpGs, each in a cluster of its own. ``evenly`` favours the large clusters."""
     starts = cluster_starts(probes)
     sizes, runs = np.diff(starts, append=len(probes)), []
-    for cluster in rng.choice(np.flatnonzero(sizes >= 5), number, replace=False):
-        size = min(rng.integers(5, 13), sizes[cluster])
+    large = np.flatnonzero(sizes >= lengths.start)
+    chances = sizes[large] / sizes[large].sum() if evenly else None
+    for cluster in rng.choice(large, number, replace=False, p=chances):
+        size = min(rng.integers(lengths.start, lengths.stop), sizes[cluster])
         first = starts[cluster] + rng.integers(sizes[cluster] - size + 1)
         runs.append(slice(first, first + size))
     return runs
@@ -108,13 +114,21 @@ def overlaps(calls: pd.DataFrame, probes: pd.DataFrame, runs: list[slice]) -> np
     )
 
 
-def planted(background: Background, number: int, shift: float, seeds: range) -> pd.Series:
+def planted(
+    background: Background,
+    number: int,
+    shift: float,
+    lengths: range,
+    evenly: bool = False,
+    *,
+    seeds: range,
+) -> pd.Series:
     """``shift`` is in each CpG's standard deviations."""
     counts = []
     for seed in seeds:
         rng = np.random.default_rng(seed)
         values, probes = background(rng)
-        runs, cases = plant(probes, number, rng), np.arange(values.shape[1]) % 2
+        runs, cases = plant(probes, number, lengths, evenly, rng), np.arange(values.shape[1]) % 2
         for run in runs:
             values[run] += np.outer(
                 np.nanstd(values[run], axis=1), rng.choice([-1, 1]) * shift * cases
@@ -167,16 +181,19 @@ def main() -> None:
 
     if "planted" in options.only:
         array = partial(correlated, data and data / "annotation_450k")
-        cells = {f"Array, {shift} SD": (array, 40, shift) for shift in (0.53, 0.57)}
-        cells["Array, 3 against 3, 3 SD"] = partial(array, n=6), 40, 3.0
+        cells = {"Array, 0.53 SD": (array, 40, 0.53, USUAL)}
+        cells["Array, 0.53 SD, evenly over the CpGs"] = array, 40, 0.53, USUAL, True
+        cells["Array, 2 to 4 CpGs, 0.68 SD"] = array, 40, 0.68, SHORT
+        cells["Array, 13 to 30 CpGs, 0.42 SD"] = array, 20, 0.42, LONG
+        cells["Array, 3 against 3, 3 SD"] = partial(array, n=6), 40, 3.0, USUAL
         if data:
             saliva = partial(real, data / "saliva_bmi_bsseq")
-            cells["Saliva, 0.4 SD"] = saliva, 30, 0.4
-            cells["Saliva, 6 against 6, 2 SD"] = partial(saliva, n=12), 30, 2.0
+            cells["Saliva, 0.4 SD"] = saliva, 30, 0.4, USUAL
+            cells["Saliva, 6 against 6, 2 SD"] = partial(saliva, n=12), 30, 2.0, USUAL
         print("| Background | Planted | Found by CpGs | Found by regions | False regions |")
         print("| --- | --- | --- | --- | --- |")
         for name, cell in cells.items():
-            n = planted(*cell, seeds)
+            n = planted(*cell, seeds=seeds)
             n_calls = max(n["true"] + n["false"], 1)
             print(f"| {name} |", *(f"{count} |" for count in n[:3]), f"{n['false']} of {n_calls} |")
             allowed = MOST_FALSE * n_calls + 2 * np.sqrt(MOST_FALSE * n_calls)

@@ -121,7 +121,6 @@ def scan(
     const unsigned char[::1] room,
     const float[:, ::1] band,
     double df,
-    const double[::1] log_weights,
     const double[::1] log_tails,
     double counted,
     double penalty,
@@ -129,9 +128,9 @@ def scan(
     """The best runs that do not overlap: their first places, their stops, and their evidence.
 
     They have the largest sum of chi-squared statistics, less a ``penalty`` for each. Every run
-    with a statistic of at least ``counted`` adds its weight over its p-value to the strongest one
-    that it overlaps, and the evidence is the logarithm of that sum. The weights go by the number of
-    a run's CpGs, from 2.
+    with a statistic of at least ``counted`` adds the inverse of its p-value to the strongest one
+    that it overlaps. The evidence has the logarithms of those sums, for runs of 2 CpGs, of 3, and
+    so on.
     """
     cdef Py_ssize_t n = z.shape[0], d = z.shape[1], width = band.shape[1]
     cdef Py_ssize_t i, j, lag, axis, reach, strongest, n_chosen = 0
@@ -141,9 +140,8 @@ def scan(
     cdef double[:, ::1] statistics = np.zeros((n, width))
     cdef double[::1] gain = np.zeros(n + 1), strength = np.empty(n)
     cdef Py_ssize_t[::1] sizes = np.zeros(n, np.intp), owner = np.full(n, -1, np.intp)
-    chosen, log_sums = np.empty((2, n), np.intp), np.full(n, -INFINITY)
+    chosen = np.empty((2, n), np.intp)
     cdef Py_ssize_t[:, ::1] ends = chosen
-    cdef double[::1] evidence = log_sums
     cdef double with_first, top, second, margins, squares, size, variance, net, statistic
     with nogil:
         for i in range(n - 1, -1, -1):
@@ -180,6 +178,9 @@ def scan(
                     owner[j] = n_chosen
                 n_chosen += 1
             i += max(sizes[i], 1)
+    log_sums = np.full((n_chosen, width), -INFINITY)
+    cdef double[:, ::1] evidence = log_sums
+    with nogil:
         for i in range(n):
             strongest, reach = owner[i], min(<Py_ssize_t>room[i], n - 1 - i)
             for lag in range(reach):
@@ -187,11 +188,10 @@ def scan(
                 if j >= 0 and (strongest < 0 or strength[j] > strength[strongest]):
                     strongest = j
                 if strongest >= 0 and statistics[i, lag] >= counted:
-                    evidence[strongest] = log_add(
-                        evidence[strongest],
-                        log_weights[lag] - log_tail(statistics[i, lag], log_tails),
+                    evidence[strongest, lag] = log_add(
+                        evidence[strongest, lag], -log_tail(statistics[i, lag], log_tails)
                     )
-    return chosen[0, :n_chosen].copy(), chosen[1, :n_chosen].copy(), log_sums[:n_chosen].copy()
+    return chosen[0, :n_chosen].copy(), chosen[1, :n_chosen].copy(), log_sums
 
 
 cdef inline double agreement(

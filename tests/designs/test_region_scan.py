@@ -7,6 +7,7 @@ from scipy import signal, special
 
 from netewas._kernels import _regions
 from netewas.sites.adjustment import WithAndWithout
+from netewas.sites.regions import weights
 from netewas.sites.regions.clusters import Clusters, Spans
 from netewas.sites.regions.scan import Regions, find_regions
 from netewas.sites.regions.table import _either_way
@@ -69,11 +70,11 @@ def test_the_kernel_agrees_with_a_plain_search(seed):
         if touched and (own := statistic(first, stop)) >= 3.84:
             best = max(touched, key=lambda run: statistic(*run))
             sums[best] += 1 / (stop - first) / special.chdtrc(1, own)
-    tables = -np.log(np.arange(2.0, 22)), np.log(special.chdtrc(1, np.arange(5000) / 10))
+    tails = np.log(special.chdtrc(1, np.arange(5000) / 10))
     room = np.arange(n, dtype=np.uint8)[::-1].copy()
-    first, stop, evidence = _regions.scan(z[:, None], 0 * z, room, band, 1e9, *tables, 3.84, 6.6)
+    first, stop, evidence = _regions.scan(z[:, None], 0 * z, room, band, 1e9, tails, 3.84, 6.6)
     assert list(zip(first, stop, strict=True)) == chosen and chosen
-    assert np.exp(evidence) == pytest.approx(list(sums.values()), rel=1e-3)
+    assert np.exp(evidence) @ (1 / np.arange(2, 22)) == pytest.approx(list(sums.values()), rel=1e-3)
 
 
 @pytest.mark.parametrize("correlation", [0, 0.5, 0.9])
@@ -85,6 +86,31 @@ def test_false_regions_are_as_many_as_the_q_values_say(correlation):
     is_false = inside[called["end"] // 10 + 1] == inside[called["start"] // 10]
     assert 0.04 < is_false.mean() < 0.125
     assert 560 < (~is_false).sum() < 720
+
+
+@pytest.mark.parametrize(("length", "shift"), [(2, 3.0), (20, 0.95)])
+def test_weights_follow_the_lengths_of_the_effects(length, shift, monkeypatch):
+    true = np.arange(300_000) % 1000 < length
+
+    def calls():
+        called = search(noise(len(true), 0) + shift * true).query("q_value <= 0.1")
+        inside = np.append(0, np.cumsum(true))
+        return inside[called["end"] // 10 + 1] > inside[called["start"] // 10]
+
+    learnt = calls()
+    monkeypatch.setattr(weights, "KEPT_SHARE", 1)
+    assert learnt.sum() > 1.1 * calls().sum()
+    assert learnt.mean() > 0.86
+
+
+def test_no_region_has_a_say_in_its_own_weight():
+    clusters = Clusters.from_positions(pd.DataFrame({"chr": "1", "pos": np.arange(8000)}))
+    first, evidence = np.arange(0, 8000, 100), np.full((80, 20), -np.inf)
+    evidence[:, 5] = 20
+    before = weights.combined_evidence(clusters, first, evidence)
+    evidence[1:10] = evidence[1:10, ::-1]
+    after = weights.combined_evidence(clusters, first, evidence)
+    assert after[0] == before[0] and (after[10:] < before[10:]).all()
 
 
 def test_a_domain_is_one_row_across_blocks_gaps_and_flat_stretches():

@@ -21,12 +21,11 @@ from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, f_log_p, two_
 from netewas.runtime.parallel import map_in_threads
 from netewas.sites.regions.clusters import LARGEST_GAP, N_NEIGHBOURS, Clusters, Spans
 from netewas.sites.regions.correlations import Band, ShrunkCorrelations
+from netewas.sites.regions.weights import FIRST_WEIGHTS, combined_evidence, total_weight
 from netewas.sites.tables import ranked_table
 
 #: A run counts in the combination up to this p-value, and locates a region up to the second.
 COUNTED_P, LOCATING_P = 0.05, 0.01
-#: A run of k CpGs has the weight 1 / k, since about k others resemble it.
-WEIGHTS = 1 / np.arange(2.0, N_NEIGHBOURS + 2)
 #: A run whose combination has at most this p-value is never taken into a region of the other sign.
 CLEAR_P = 0.001
 #: Regions of one direction are joined across this many CpGs, whatever their statistics.
@@ -72,13 +71,13 @@ class Scan:
         """In the order of the genome."""
         clusters, k = self.clusters, self.n_dimensions
         limits = special.chdtri(k, [COUNTED_P, LOCATING_P])
-        tables = np.log(WEIGHTS), _chi_squared_log_p(np.arange(10_000 + 50 * k) / 10, k)
+        tails = _chi_squared_log_p(np.arange(10_000 + 50 * k) / 10, k)
 
         def scan_block(block: slice) -> tuple[Indices, Doubles, Doubles, Doubles]:
             (z, margin), room = self.statistics(clusters.rows[block]), clusters.room[block]
             band = self.correlations.read(np.arange(block.start, block.stop), room)
             df = self.correlations.df
-            first, stop, evidence = _regions.scan(z, margin, room, band, df, *tables, *limits)
+            first, stop, evidence = _regions.scan(z, margin, room, band, df, tails, *limits)
             ends, sums = np.column_stack([first, stop]), np.cumsum(np.insert(z, 0, 0, 0), axis=0)
             return block.start + ends, evidence, sums[ends], sums[-1]
 
@@ -90,10 +89,10 @@ class Scan:
         gaps = FEW_CPGS, LARGEST_GAP, LARGEST_JOINED_GAP
         positions, chromosome = clusters.position[ends - [0, 1]], clusters.chromosome_of(ends[:, 0])
         evidence = np.concatenate(parts)
-        is_clear = (evidence >= -np.log(CLEAR_P)).view(np.uint8)
+        is_clear = (np.exp(evidence.clip(None, 100)) @ FIRST_WEIGHTS >= 1 / CLEAR_P).view(np.uint8)
         first = _regions.join(ends, positions, sums, chromosome, is_clear, *gaps)
         last = np.append(first, len(ends))[1:] - 1
-        log_p = -np.logaddexp.reduceat(evidence, first)
+        log_p = -combined_evidence(clusters, ends[first, 0], np.logaddexp.reduceat(evidence, first))
         p = np.maximum(np.exp(log_p), SMALLEST_P)
         q = benjamini_hochberg(p, n_tests=total_weight(clusters))
         direction = (sums[last, 1] - sums[first, 0])[:, 0] if k == 1 else 1
@@ -140,11 +139,6 @@ class Scan:
         total, squares, covariances, products, outer, n_outer = sums
         far = np.clip((outer + self.correlations.offset[-1, -1]) / (n_outer + 1), 0, 1)
         return squares + np.maximum(2 * covariances + far * (total**2 - squares - 2 * products), 0)
-
-
-def total_weight(clusters: Clusters) -> float:
-    """Of all runs: about the number of independent tests that the search is worth."""
-    return float(sum(w * np.count_nonzero(clusters.room > lag) for lag, w in enumerate(WEIGHTS)))
 
 
 def _chi_squared_log_p(statistic: Doubles, k: int) -> Doubles:

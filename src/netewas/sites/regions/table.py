@@ -25,7 +25,8 @@ from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
 from netewas.sites.regions.clusters import N_NEIGHBOURS, Clusters, Spans
 from netewas.sites.regions.correlations import ResidualCorrelations, ShrunkCorrelations
-from netewas.sites.regions.scan import Regions, Scan, Sums, effect_columns, total_weight
+from netewas.sites.regions.scan import Regions, Scan, Sums, effect_columns
+from netewas.sites.regions.weights import total_weight
 from netewas.sites.tables import gene_lists, ranked_table
 from netewas.study.study import Study
 
