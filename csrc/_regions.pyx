@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, exp, fabs, fmax, log1p, sqrt
 
-from leaf_loops cimport dot
+from leaf_loops cimport LANES, dot, row_dots, shift_and_scale
 
 # In a run, the largest statistic counts for at most this much more than the second, so that no
 # single CpG makes a region. With a shared effect the two are rarely further apart.
@@ -17,15 +17,32 @@ cdef double LARGEST_LEAD = 1
 cdef Py_ssize_t LOOK_BACK = 8
 
 
+def unit_rows(const float[:, :] rows, const float[::1] weights):
+    """Rows that are contiguous, times the weights, and then padded and of length 1 (or 0)."""
+    cdef Py_ssize_t n = rows.shape[1], width = (n + LANES - 1) // LANES * LANES, i, j
+    units = np.empty((rows.shape[0], width), np.float32)
+    cdef float[:, ::1] out = units
+    cdef float* row
+    with nogil:
+        for i in range(rows.shape[0]):
+            row = &out[i, 0]
+            for j in range(n, width):
+                row[j] = 0
+            shift_and_scale(&rows[i, 0], 0, &weights[0], 1, row, n)
+            shift_and_scale(row, 0, NULL, 1 / fmax(sqrt(dot(row, row, width)), 1e-30), row, width)
+    return units
+
+
 def band_products(const float[:, ::1] rows, const unsigned char[::1] room, Py_ssize_t width):
     """Each padded row's products with its neighbours."""
-    cdef Py_ssize_t n = rows.shape[0], i, lag
+    cdef Py_ssize_t n = rows.shape[0], i, reach
     band = np.zeros((n, width), np.float32)
     cdef float[:, ::1] out = band
     with nogil:
-        for i in range(n):
-            for lag in range(min(<Py_ssize_t>room[i], n - 1 - i)):
-                out[i, lag] = dot(&rows[i, 0], &rows[i + lag + 1, 0], rows.shape[1])
+        for i in range(n - 1):
+            if room[i]:
+                reach = min(<Py_ssize_t>room[i], n - 1 - i)
+                row_dots(&rows[i + 1, 0], reach, &rows[i, 0], rows.shape[1], &out[i, 0])
     return band
 
 
@@ -113,6 +130,29 @@ cdef inline double log_tail(double statistic, const double[::1] table) noexcept 
 
 cdef inline double log_add(double a, double b) noexcept nogil:
     return fmax(a, b) + log1p(exp(-fabs(a - b)))
+
+
+def promising(const double[:, ::1] z, const unsigned char[::1] room, double least):
+    """The places of the clusters that have a run whose squared sum is ``least`` times its size."""
+    cdef Py_ssize_t n = z.shape[0], d = z.shape[1], i, lag, axis, first = 0, n_places = 0
+    cdef double[:, ::1] sums = np.cumsum(np.vstack([np.zeros(d), z]), axis=0)
+    places = np.empty(n, np.intp)
+    cdef Py_ssize_t[::1] out = places
+    cdef double squares
+    cdef bint found = False
+    with nogil:
+        for i in range(n):
+            for lag in range(0 if found else min(<Py_ssize_t>room[i], n - 1 - i)):
+                squares = 0
+                for axis in range(d):
+                    squares += (sums[i + lag + 2, axis] - sums[i, axis]) ** 2
+                found |= squares >= least * (lag + 2)
+            if room[i] == 0 or i == n - 1:
+                for lag in range(first if found else i + 1, i + 1):
+                    out[n_places] = lag
+                    n_places += 1
+                first, found = i + 1, False
+    return places[:n_places]
 
 
 def scan(

@@ -138,6 +138,20 @@ def test_regions_of_opposite_signs_or_apart_stay_separate():
     assert bounds(search(z, probes=probes))[:2] == [[100, 149], [150, 199]]
 
 
+@pytest.mark.parametrize("correlation", [0, 0.6])
+def test_skipping_the_clusters_without_promise_changes_nothing(correlation, monkeypatch):
+    gaps = np.where(np.random.default_rng(1).random(30_000) < 0.2, 5000, 10)
+    arguments = (
+        noise(30_000, correlation),
+        correlation,
+        pd.DataFrame({"chr": "1", "pos": gaps.cumsum()}),
+    )
+    skipping = search(*arguments)
+    monkeypatch.setattr(_regions, "promising", lambda z, *_: np.arange(len(z)))
+    pd.testing.assert_frame_equal(search(*arguments), skipping)
+    assert len(skipping) > 100
+
+
 def test_one_cpg_makes_no_region():
     z = np.zeros(1000)
     z[500:502] = 30, 1

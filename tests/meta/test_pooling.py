@@ -214,6 +214,15 @@ def test_parts_give_the_findings_of_the_whole(demo, parts):
     assert 0 < len(cautious.called(cautious.dmrs)) < len(found.called(found.dmrs))
 
 
+def test_a_saved_ranking_gives_the_regions_that_an_ewas_does(demo, tmp_path):
+    ranking = ne.rank_genes(demo.study, n_subsamples=0).save(tmp_path / "out", report=False)
+    ours, theirs = (ne.meta_analyze({"A": one}) for one in (ranking, ne.ewas(demo.study)))
+    assert ours.record.findings.n_cohorts_with_correlations == 1
+    pd.testing.assert_frame_equal(
+        ours.dmrs.drop(columns="genes"), theirs.dmrs.drop(columns="genes")
+    )
+
+
 def test_the_stored_correlations_are_those_of_the_residuals(demo):
     study = ne.Study(
         demo.methylation, demo.samples, status="status", case=1, annotation=demo.annotation

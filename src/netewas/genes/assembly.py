@@ -22,6 +22,7 @@ from netewas.results.run import RunRecord
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns
 from netewas.sites.analysis import StudyFit, site_tables
 from netewas.sites.result import SiteFindings
+from netewas.sites.summary import correlation_table
 from netewas.sites.tables import other_effect_columns
 from netewas.study.study import Study
 
@@ -79,6 +80,7 @@ def assemble(run: GeneRun) -> GeneRanking:
         pathways=pathways,
         edges=tables.edge_table(layout.genes, given.graph.to_sparse(), order),
         stability=stability.table(layout.genes, order) if stability else None,
+        correlations=correlation_table(found.correlations),
         record=RunRecord.from_run(study, audit, _settings(run), convergence, findings),
         study=study,
         factor_scores=run.fitted.adjustment.factors.scores,

@@ -94,6 +94,8 @@ class GeneRanking(SiteResult):
     stability : DataFrame or None
         ``gene alpha n_selected probability``: the first 200 genes' selection probabilities
         along the path, where ``n_selected`` is the mean size of a fit.
+    correlations : DataFrame or None
+        Each CpG's correlations with its next neighbours, for a meta-analysis of regions.
     """
 
     kind = "genes"
@@ -108,6 +110,7 @@ class GeneRanking(SiteResult):
     pathways: pd.DataFrame | None = None
     edges: pd.DataFrame | None = None
     stability: pd.DataFrame | None = None
+    correlations: pd.DataFrame | None = None
 
     def subnetwork(self, top: int = 50) -> nx.Graph:
         """The first ``top`` genes, at most 1,000, with their columns and the edges among them."""

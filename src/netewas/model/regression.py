@@ -8,12 +8,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from netewas._kernels import _regions
 from netewas.arrays import CInts, Floats, Singles
 from netewas.model.associations import Associations
 from netewas.model.design import Design
 from netewas.model.fit import Fit
 from netewas.model.measurements import Measurements, Readable, as_readable
-from netewas.runtime.blocks import padded, row_blocks
+from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
 from netewas.runtime.progress import progress_bar
 
@@ -64,10 +65,11 @@ class Regression(ABC):
         The product of two rows estimates the correlation of their statistics, also where classes
         differ in their correlations, or where those within subjects differ from those between.
         """
-        parts = self.residuals(block) * self._loadings[0]
-        parts = padded(parts @ self._loadings[1] if self.design.has_repeats else parts, np.float32)
-        parts *= 1 / np.maximum(np.sqrt(np.einsum("ij,ij->i", parts, parts)), 1e-30)[:, None]
-        return parts
+        parts, (weights, units) = self.residuals(block), self._loadings
+        if self.design.has_repeats:
+            parts = np.ascontiguousarray(parts * weights @ units)
+            weights = np.ones(units.shape[1], np.float32)
+        return _regions.unit_rows(parts, np.ascontiguousarray(weights))
 
     @property
     def influence_df(self) -> float:

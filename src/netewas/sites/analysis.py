@@ -91,7 +91,7 @@ def site_tables(
     genotypes = genotype_like(study.methylation, study.design, fitted.options.n_jobs)
     table, sites, q = site_table(study, fits, among, fdr, genotype_like=genotypes)
     clusters = Clusters.from_positions(study.probes, among)
-    bands = fits.map(lambda fit: ResidualCorrelations(fit, clusters))
+    bands = fits.map(lambda fit: ResidualCorrelations(fit, clusters, fit is fits.main))
     dmrs = region_table(study, bands, among, fitted.options, audit or Audit())
     inflations = fits.map(lambda fit: inflation(fit.associations.z[among]))
     findings = site_findings(table, dmrs, inflations, fitted.adjustment.findings(q, fdr), fdr)

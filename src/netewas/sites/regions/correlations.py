@@ -36,13 +36,15 @@ class Band(Protocol):
 
 @dataclass(frozen=True)
 class ResidualCorrelations:
-    """A `Band` that is computed on request, and kept unless it is a whole genome's.
+    """A `Band` that is computed on request.
 
     Where variances are moderated, an entry is a covariance of two statistics, and may exceed 1.
     """
 
     fit: AssayFit
     clusters: Clusters
+    #: Whether all of it will be read. It is then computed once, unless it is a whole genome's.
+    is_kept: bool = False
 
     @property
     def df(self) -> float:
@@ -50,7 +52,7 @@ class ResidualCorrelations:
         return self.fit.model.influence_df
 
     def __getitem__(self, places: Indices) -> Singles:
-        if len(self.clusters.rows) > MOST_KEPT:
+        if not self.is_kept or len(self.clusters.rows) > MOST_KEPT:
             return self._compute(places, n_jobs=1)
         return self._whole[places]
 

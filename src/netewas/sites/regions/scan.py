@@ -71,14 +71,20 @@ class Scan:
         """In the order of the genome."""
         clusters, k = self.clusters, self.n_dimensions
         limits = special.chdtri(k, [COUNTED_P, LOCATING_P])
+        # Correlations only lower a statistic, so a cluster that has no region without them needs
+        # none. The conversion of an F statistic may raise it by this much.
+        df = self.correlations.df
+        least = limits[1] / (1 + max(k - 2, 0) / df)
         tails = _chi_squared_log_p(np.arange(10_000 + 50 * k) / 10, k)
 
         def scan_block(block: slice) -> tuple[Indices, Doubles, Doubles, Doubles]:
             (z, margin), room = self.statistics(clusters.rows[block]), clusters.room[block]
-            band = self.correlations.read(np.arange(block.start, block.stop), room)
-            df = self.correlations.df
-            first, stop, evidence = _regions.scan(z, margin, room, band, df, tails, *limits)
-            ends, sums = np.column_stack([first, stop]), np.cumsum(np.insert(z, 0, 0, 0), axis=0)
+            some = _regions.promising(z, room, least)
+            band = self.correlations.read(block.start + some, room[some])
+            runs = z[some], margin[some], room[some], band
+            first, stop, evidence = _regions.scan(*runs, df, tails, *limits)
+            ends = np.column_stack([some[first], some[stop - 1] + 1])
+            sums = np.cumsum(np.insert(z, 0, 0, 0), axis=0)
             return block.start + ends, evidence, sums[ends], sums[-1]
 
         places, parts, in_blocks, totals = zip(
