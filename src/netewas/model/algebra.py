@@ -18,6 +18,11 @@ def orthonormal_basis(columns: Doubles) -> Doubles:
     return basis[:, singular > 1e-9 * singular.max(initial=1.0)]
 
 
+def unit_free(columns: Doubles) -> Doubles:
+    """Each over its largest size, so that a column in small units does not pass for vanishing."""
+    return columns / np.abs(columns).max(axis=0, initial=1e-300)
+
+
 def inverses(matrices: Doubles) -> Doubles:
     """Of each square matrix; 0 for one with a 0 on its diagonal."""
     if matrices.shape[-1] == 1:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from netewas.arrays import Doubles
-from netewas.model.algebra import orthonormal_basis
+from netewas.model.algebra import orthonormal_basis, unit_free
 from netewas.model.design import Design
 from netewas.model.term import Term
 
@@ -25,7 +25,7 @@ def across_cell_types(design: Design, fractions: Doubles) -> Design:
     errors and leave the estimates alone: three of four shuffled traits in blood had findings.
     """
     trait = design.trait.effect_columns - design.trait.effect_columns.mean()
-    products = np.column_stack([trait, fractions * trait]) / trait.std()
+    products = unit_free(np.column_stack([trait, fractions * trait]))
     tested = orthonormal_basis(products - products.mean(axis=0))
     term = Term(design.trait.name, tested, design.trait.strata, tested, is_contrast=True)
     return replace(design, trait=term)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from netewas.arrays import CInts, Doubles, Indices
-from netewas.model.algebra import centre_within, orthonormal_basis
+from netewas.model.algebra import centre_within, orthonormal_basis, unit_free
 from netewas.model.design import Design
 
 UNMATCHED: CInts = np.empty(0, np.intc)
@@ -54,7 +54,7 @@ class Outcome:
         fixed = part.covariates
         if fixed.size:
             within = part.subjects if matched else np.zeros(n, np.intp)
-            fixed = orthonormal_basis(centre_within(fixed, within)) * np.sqrt(n)
+            fixed = orthonormal_basis(centre_within(unit_free(fixed), within)) * np.sqrt(n)
         if keys is None:
             fixed = np.column_stack([np.ones(n), fixed])
         loss = LOSSES.index(_name(design, matched))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from netewas.arrays import Doubles, Floats, Indices
-from netewas.model.algebra import centre_within
+from netewas.model.algebra import centre_within, unit_free
 from netewas.model.design import Design
 from netewas.model.outcome import Outcome
 from netewas.model.resampling.selections import Convergence
@@ -122,7 +122,7 @@ def _squares(model: SiteModel, split: Split) -> _Errors:
 def _held_out(values: Floats, features: Indices, design: Design, split: Split) -> Doubles:
     """The test samples, less what the training samples predict of them, and scaled as those."""
     train, test = split
-    columns = np.column_stack([np.ones(design.n_samples), design.covariates])
+    columns = np.column_stack([np.ones(design.n_samples), unit_free(design.covariates)])
     fitting, training = np.linalg.pinv(columns[train], 1e-9), design.subset(train)
     out = np.zeros((len(features), len(test)))
     for block in row_blocks(len(features), values.shape[1]):

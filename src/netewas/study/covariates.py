@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
 from netewas.io.cells import labels
-from netewas.model.algebra import orthonormal_basis
+from netewas.model.algebra import orthonormal_basis, unit_free
 from netewas.model.estimability import ARRAY_VERSION, CELL_FRACTIONS, RELATED_TERMS
 from netewas.model.trait import Trait
 from netewas.study.sample_columns import spelt_alike
@@ -124,7 +124,8 @@ def independent_columns(
 def _describe_association(name: str, columns: np.ndarray, trait: Trait, audit: Audit) -> None:
     if not np.ptp(columns, axis=0).any():
         return
-    x, y = orthonormal_basis(columns), orthonormal_basis(trait.columns - trait.columns.mean(axis=0))
+    tested = trait.columns - trait.columns.mean(axis=0)
+    x, y = orthonormal_basis(unit_free(columns)), orthonormal_basis(unit_free(tested))
     explained = float(np.square(x.T @ y).sum())
     p_value = chdtrc(x.shape[1] * y.shape[1], len(y) * explained)  # the score test of independence
     share = explained / y.shape[1]

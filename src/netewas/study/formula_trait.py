@@ -13,7 +13,7 @@ import pandas as pd
 from netewas.arrays import Doubles
 from netewas.audit import Audit, examples
 from netewas.errors import InputError
-from netewas.model.algebra import orthonormal_basis
+from netewas.model.algebra import orthonormal_basis, unit_free
 from netewas.model.estimability import RELATED_TERMS
 from netewas.model.hypothesis import Hypothesis
 from netewas.model.other_traits import MAX_GROUPS, Groups, Number
@@ -93,7 +93,7 @@ class FormulaChoice:
         for number in involved:
             _require_every_cell(terms[number], values)
         rest = np.hstack([rest, *(coded[number].to_numpy(np.float64) for number in related)])
-        rest /= np.abs(rest).max(axis=0, initial=1e-300)  # or small units would look redundant
+        rest = unit_free(rest)
         rest = orthonormal_basis(rest - rest.mean(axis=0)) * np.sqrt(len(table))
         others = {
             _name(terms[number]): _covariate_columns(own, terms[number], values, all_levels)
