@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from netewas.arrays import Doubles, Indices, Singles
+from netewas.arrays import Doubles, Floats, Indices, Singles
 
 _Room = NDArray[np.uint8]
 
@@ -19,7 +19,6 @@ def scan(
     room: _Room,
     band: Singles,
     df: float,
-    log_weights: Doubles,
     log_tails: Doubles,
     counted: float,
     penalty: float,
@@ -34,3 +33,5 @@ def join(
     near: int,
     furthest: int,
 ) -> Indices: ...
+def unit_rows(rows: Floats, weights: Singles) -> Singles: ...
+def promising(z: Doubles, room: _Room, least: float) -> Indices: ...
