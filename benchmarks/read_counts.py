@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -118,12 +118,25 @@ def speed(options: argparse.Namespace) -> None:
                 print(f"  {test} {seconds:.1f} s, {seconds / own:.0f} times as long", flush=True)
 
 
+def every_split(folder: Path) -> None:
+    """Five leukaemias and five controls can be halved in 126 ways, so the shares are exact."""
+    sheet, runs = pd.read_table(folder / "samples.tsv"), []
+    halves = {f"y{n}": [0, *rest] for n, rest in enumerate(combinations(range(1, 10), 4))}
+    labels = pd.DataFrame({name: 1 * sheet.index.isin(half) for name, half in halves.items()})
+    data = ne.Dataset(folder, sheet.join(labels))
+    for name, half in halves.items():
+        result, n = ne.ewas(data.study(status=name, case=1)), (sheet["group"][half] == "APL").sum()
+        found = [table["support"].notna().any() for table in (result.sites, result.dmrs)]
+        runs.append([max(n, 5 - n), 1, *found])
+    table = pd.DataFrame(runs, columns=["leukaemias in a class", "splits", "a CpG", "a region"])
+    print(table.groupby(table.columns[0]).sum())
+
+
 def shuffled(options: argparse.Namespace) -> None:
     """Labels are drawn freely, or as evenly as possible within the columns that are named."""
+    every_split(options.data / "seq_apl_rrbs")
     rng = np.random.default_rng(options.first_seed)
     for name, within, model in (
-        ("seq_apl_rrbs", [], {}),
-        ("seq_apl_rrbs", ["group"], {}),
         ("seq_bismark_cov_20", [], {}),
         ("seq_lupus_2x2_rrbs", [], {}),
         ("seq_lupus_2x2_rrbs", ["cell"], {"covariates": ["cell"]}),

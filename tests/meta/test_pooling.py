@@ -166,6 +166,23 @@ def test_arrays_are_joined_by_the_cpg_whatever_the_order():
     assert found.sites["n_cohorts"].value_counts().to_dict() == {2: N - 150, 1: 150}
 
 
+def test_ids_that_only_resemble_a_probe_stay_apart():
+    ids = [
+        "cg00000029",
+        "cg0000002x",
+        "cx00000029",
+        "cg29",
+        "ch.1.12345",
+        "cg99999999",
+        "cg0000é02",
+    ]
+    table = pd.DataFrame({"cpg": ids, "effect": np.arange(7) / 10, "se": 1.0})
+    other = table[::-1][1:].assign(effect=lambda own: own["effect"] + 0.2)
+    sites = ne.meta_analyze({"A": table, "B": other}).sites.set_index("cpg").loc[ids]
+    assert sites["n_cohorts"].tolist() == [2] * 6 + [1]
+    assert sites["effect"].tolist() == pytest.approx([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.6])
+
+
 def test_positions_are_joined_in_any_spelling():
     position = 100 * np.arange(1, N + 1)
     first = A.assign(cpg=[f"chr1.{at}" for at in position])

@@ -65,23 +65,62 @@ def _places(ids: Sequence[pa.Array]) -> tuple[list[Indices], pa.Array]:
     """Each list's positions among all the IDs. Cohorts of one array often have the same list."""
     same = [next(n for n, other in enumerate(ids) if other.equals(own)) for own in ids]
     distinct = sorted(set(same))
-    encoded = pc.dictionary_encode(pa.chunked_array([ids[n] for n in distinct]))
-    ranks, cpgs = encode(encoded.chunk(0).dictionary)
+    codes, names = _encode_lists([ids[n] for n in distinct])
+    ranks, cpgs = encode(names)
     if (split := split_position_ids(cpgs)) is not None:
         # chr1.1000 and 1:1000 are one CpG, under the first of its names.
         place = contig_offsets(split[0])[0] + np.nan_to_num(split[1]).astype(np.int64)
         first = positions(pa.array(place), pa.array(place))
         ranks = np.where(place > 0, first, np.arange(len(cpgs)))[ranks]
-    codes = [ranks.astype(np.int32)[as_numpy(chunk.indices)] for chunk in encoded.chunks]
+    for own in codes:
+        own[:] = ranks.astype(np.int32).take(own)
     return [codes[distinct.index(n)] for n in same], cpgs
+
+
+def _encode_lists(lists: list[pa.Array]) -> tuple[list[np.ndarray], pa.Array]:
+    """Each ID's position among the distinct ones, and those.
+
+    An ID such as cg00000029 is looked up by its number, which takes a third of a hash's time.
+    """
+    codes = [_probe_numbers(own) for own in lists]
+    others = [own.take(np.flatnonzero(n < 0)) for own, n in zip(lists, codes, strict=True)]
+    hashed = pc.dictionary_encode(pa.concat_arrays(others))
+    table = np.zeros(max(own.max(initial=0) for own in codes) + 2, np.int32)
+    for own in codes:
+        table[own] = 1
+    numbers = np.flatnonzero(table[:-1])
+    table[numbers] = len(hashed.dictionary) + np.arange(len(numbers))
+    rests = np.split(as_numpy(hashed.indices), np.cumsum([len(own) for own in others])[:-1])
+    for own, rest in zip(codes, rests, strict=True):
+        is_other = own < 0
+        own[:], own[is_other] = table.take(own), rest
+    digits = pc.ascii_lpad(pa.array(numbers).cast(pa.string()), 8, "0")
+    probes = pc.binary_join_element_wise("cg", digits, "").cast(hashed.dictionary.type)
+    return codes, pa.concat_arrays([hashed.dictionary, probes])
+
+
+def _probe_numbers(ids: pa.Array) -> np.ndarray:
+    """Of the IDs that are "cg" and eight digits, and -1 for the others."""
+    numbers, fits = np.full(len(ids), -1, np.int32), as_numpy(pc.binary_length(ids)) == 10
+    if fits.any():
+        text = (ids if fits.all() else ids.filter(fits)).cast(pa.binary(10))
+        letters = np.frombuffer(text.buffers()[1], np.uint8, 10 * len(text), 10 * text.offset)
+        letters = letters.reshape(-1, 10).T.copy()
+        digits = letters[2:] - np.uint8(ord("0"))
+        is_probe = (letters[0] == ord("c")) & (letters[1] == ord("g")) & (digits.max(axis=0) < 10)
+        values = np.einsum("i,ij->j", 10 ** np.arange(7, -1, -1, dtype=np.int32), digits)
+        numbers[fits] = np.where(is_probe, values, -1)
+    return numbers
 
 
 def _one_row_each(cohort: Cohort, sites: Indices, audit: Audit) -> Indices:
     """The usable rows. Of EPIC v2's several probes of one CpG, the most precise is kept."""
     rows, given = np.flatnonzero(cohort.estimates.present), cohort.estimates
-    repeated = np.bincount(sites[rows])[sites[rows]] > 1
-    if not repeated.any():
+    seen = np.zeros(sites.max(initial=0) + 1, bool)
+    seen[sites[rows]] = True
+    if np.count_nonzero(seen) == len(rows):
         return rows
+    repeated = np.bincount(sites[rows])[sites[rows]] > 1
     rows, several = rows[~repeated], rows[repeated]
     probes = encode(cohort.ids.take(several))[0]
     order = np.argsort(probes, kind="stable")
