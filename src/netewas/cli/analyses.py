@@ -116,7 +116,9 @@ def genes(**chosen: Any) -> None:
 def paths(**chosen: Any) -> None:
     """Find CpG -> gene -> trait paths in methylation and expression."""
     if chosen["methylation"] is None:
-        raise click.UsageError("Missing option '--methylation'.")
+        raise click.UsageError(
+            "Missing option '--methylation'. For read counts, give their folder."
+        )
     analyse(ne.find_paths, ne.PathFindings, **chosen)
 
 

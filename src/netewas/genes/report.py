@@ -18,10 +18,10 @@ from netewas.sites.sentences import order
 class GeneSections(SiteSections):
     template = "genes/templates/methods.html"
     key_columns = (
-        "rank gene effect se hazard_ratio q_value effect_without_factors q_value_without_factors "
-        "support top_cpg"
+        "rank gene effect|delta se hazard_ratio q_value|selection_probability "
+        "effect_without_factors q_value_without_factors support top_cpg"
     )
-    repeats = SiteSections.repeats | {"n_loci": "n_genes"}
+    repeats = SiteSections.repeats | {"n_loci": "n_genes", "top_cpg": "gene"}
     saved_only = (
         *SiteSections.saved_only,
         "evidence",

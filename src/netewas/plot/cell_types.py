@@ -8,7 +8,6 @@ from netewas.model.cell_types import within_cell_type
 from netewas.plot import style
 from netewas.plot.samples import scatter_with_lines
 from netewas.results.result import Result
-from netewas.study.assay import BetaAssay
 from netewas.study.cell_fractions import place_of_type
 
 
@@ -37,7 +36,7 @@ def cpg_by_fraction(result: Result, cpg: str, cell_type: str, *, ax: Axes | None
     if result.record.settings.n_factors and result.factor_scores is not None:
         design = design.with_factors(result.factor_scores)
     design = within_cell_type(design, fractions.to_numpy(), place)
-    assay = BetaAssay.from_m_values(study.methylation)
+    assay = study.methylation.as_beta()
     row = assay.read(assay.ids.get_indexer([cpg]))
     y = design.as_ols.given_trait.residuals(row)[0] + effects.iloc[0] * design.trait.values[:, 0]
     y = np.where(row.gaps[0], np.nan, y + row.values[0][~row.gaps[0]].mean())

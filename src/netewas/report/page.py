@@ -14,8 +14,6 @@ from netewas.report.references import Citations
 from netewas.report.sections import Sections, repeated_columns
 
 N_ROWS = 10
-#: The summary's columns for a table that has no effects, or no q-values.
-STAND_INS = {"effect": "delta", "q_value": "selection_probability"}
 
 
 def full_report(sections: Sections) -> str:
@@ -61,13 +59,13 @@ def _leading_rows(sections: Sections) -> pd.DataFrame:
     result = sections.result
     name = next(name for name, table in result.tables.items() if len(table))
     head = result.leading(name, N_ROWS).dropna(axis=1, how="all")
-    head = head.drop(columns=repeated_columns(head, sections.repeats | {"top_cpg": "gene"}))
+    head = head.drop(columns=repeated_columns(head, sections.repeats))
     if not sections.has_two_kinds():
         head = head.drop(columns="support", errors="ignore")
-    wanted = (c if c in head else STAND_INS.get(c) for c in sections.key_columns.split())
-    head = head[[column for column in wanted if column in head]]
+    choices = ([c for c in key.split("|") if c in head] for key in sections.key_columns.split())
+    head = head[[present[0] for present in choices if present]]
     if not sections.record.audit.vocabulary.is_methylation:
-        head = head.rename(columns={"cpg": "feature", "top_cpg": "top_feature"})
+        head = head.rename(columns=lambda name: name.replace("cpg", "feature"))
     return listing.formatted(head)
 
 

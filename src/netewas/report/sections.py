@@ -38,7 +38,7 @@ class Sections(ABC):
 
     #: The Jinja template of the methods, as a path in the package. Its `<p>` are the paragraphs.
     template: ClassVar[str]
-    #: The columns of the main table that the summary shows.
+    #: The columns of the main table that the summary shows. "a|b" is a, or else b.
     key_columns: ClassVar[str]
     #: The page and the summary leave out a column where it repeats this other one.
     repeats: ClassVar[dict[str, str]] = {"q_value_without_factors": "q_value"}

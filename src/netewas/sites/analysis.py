@@ -12,9 +12,9 @@ from netewas.audit import Audit
 from netewas.errors import InputError
 from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
+from netewas.model.robust import RobustModel
 from netewas.runtime.memory import set_aside
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
-from netewas.sites.beta_scale import robust_fit
 from netewas.sites.fitting import AssayFit
 from netewas.sites.genotypes import genotype_like
 from netewas.sites.options import SiteOptions
@@ -25,6 +25,7 @@ from netewas.sites.result import FactorFindings, SiteFindings
 from netewas.sites.tables import site_table
 from netewas.sites.variability import VariabilityFit, deviations
 from netewas.study.assay import Assay
+from netewas.study.scales import FULL_METHYLATION
 from netewas.study.study import Study
 
 
@@ -65,7 +66,10 @@ def fit_study(study: Study, assay: Assay, options: SiteOptions) -> StudyFit:
 
 def fit_assay(assay: Assay, design: Design, options: SiteOptions) -> AssayFit:
     if options.test == "robust":
-        return robust_fit(assay, design, options.n_jobs).beyond(options.min_delta)
+        # Of beta values if those were given, as consortium plans ask.
+        assay = assay.on_input_scale if assay.scale in FULL_METHYLATION else assay
+        model = RobustModel.from_design(design, winsorize=True)
+        return AssayFit.from_model(model, assay, options.n_jobs).beyond(options.min_delta)
     kind = VariabilityFit if options.test == "variability" else AssayFit
     return kind.estimate(assay, design, options.n_jobs).beyond(options.min_delta)
 

@@ -14,12 +14,11 @@ from netewas.model.design import Design
 from netewas.model.p_values import inflation, n_called
 from netewas.sites.adjustment import Adjustment, WithAndWithout, decide_adjustment
 from netewas.sites.analysis import StudyFit, site_findings, site_tables
-from netewas.sites.beta_scale import BetaFit
 from netewas.sites.fitting import AssayFit
 from netewas.sites.options import SiteOptions
 from netewas.sites.result import SiteFindings
 from netewas.sites.tables import stacked
-from netewas.study.assay import Assay, BetaAssay
+from netewas.study.assay import Assay
 from netewas.study.cell_fractions import place_of_type
 from netewas.study.study import Study
 
@@ -63,7 +62,7 @@ class Mixtures:
     def from_study(cls, study: Study, options: SiteOptions, audit: Audit) -> Self:
         fractions = _testable_fractions(study, options, audit)
         # Cells mix in proportion on the beta scale, and not on that of M values.
-        assay = BetaAssay.from_m_values(study.methylation)
+        assay = study.methylation.as_beta()
         tested = across_cell_types(study.design, fractions.to_numpy())
         adjustment = decide_adjustment(
             study, assay, options.n_factors, options.keep_factors, tested=tested
@@ -73,11 +72,10 @@ class Mixtures:
     def fit(self, name: str, n_families: int = 1) -> StudyFit:
         """The test within one type, whose q-values are corrected for ``n_families`` types."""
         options, place = self.options, place_of_type(self.fractions, name)
-        kind = BetaFit if isinstance(self.assay, BetaAssay) else AssayFit
 
         def under(design: Design) -> AssayFit:
             own = within_cell_type(design, self.fractions.to_numpy(), place)
-            return kind.estimate(self.assay, own, options.n_jobs).beyond(options.min_delta)
+            return AssayFit.estimate(self.assay, own, options.n_jobs).beyond(options.min_delta)
 
         designs = replace(self.adjustment.designs, n_families=n_families)
         return StudyFit(self.adjustment, designs.map(under), options, under)

@@ -66,9 +66,9 @@ class AssayFit:
     @cached_property
     def on_input_scale(self) -> Fit:
         """The same model, fitted to the values as they were given, such as beta values."""
-        if self.assay.scale == "as-given" or self.assay.scale in OF_READS:
+        if isinstance(self.assay, OnInputScale) or self.assay.scale in ("as-given", *OF_READS):
             return self.fit
-        given = OnInputScale(self.assay)
+        given = self.assay.on_input_scale
         return (
             type(self.model).estimate(self.design, given, winsorize=False).fit(given, self.n_jobs)
         )

@@ -32,7 +32,7 @@ TEST_CONSTANTS = {
 class SiteSections(StudySections):
     template = "sites/templates/methods.html"
     key_columns = (
-        "rank cpg cell_type genes effect se effect_beta hazard_ratio q_value "
+        "rank cpg cell_type genes effect|delta se effect_beta hazard_ratio q_value "
         "effect_without_factors q_value_without_factors support"
     )
     optional: ClassVar[tuple[str, ...]] = ("genotype_like", "n", "n_cpgs")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -114,7 +113,8 @@ class Assay:
         A missing cell has what its subject and covariates predict. The array is a copy, unless
         the assay has all of its dataset and no gap.
         """
-        if self.rows is None and self.samples is None and self.imputed is None:
+        is_whole = self.rows is None and self.samples is None and self.imputed is None
+        if is_whole and not isinstance(self, OnInputScale):
             return self.stored.read(slice(None)).values
         values = allocate(self.shape, "the study's values", is_mapped(self.storage))
         for block in row_blocks(*self.shape):
@@ -150,12 +150,15 @@ class Assay:
         """Whether the scale shows that, so that `as_beta` has a meaning."""
         return self.scale in scales.OF_READS or self.has_beta_scale
 
-    def as_beta(self, rows: slice | Indices) -> Measurements:
-        """Some features as beta values, from proportions of reads or else from M values."""
-        block = self.read(rows)
-        if full := scales.OF_READS.get(self.scale):
-            return replace(block, values=block.values / full)
-        return replace(block, values=scales.to_input_scale(block.values, "beta"))
+    def as_beta(self) -> Assay:
+        """Read as beta values or percentages if it has M values, and else as it is."""
+        if not self.has_beta_scale:
+            return self
+        return replace(self.on_input_scale, scale="percent" if self.scale == "percent" else "beta")
+
+    @property
+    def on_input_scale(self) -> OnInputScale:
+        return OnInputScale(**{own.name: getattr(self, own.name) for own in fields(Assay)})
 
     def to_input_scale(self, array: ArrayLike) -> np.ndarray:
         """Values on the model's scale back on the input's."""
@@ -163,47 +166,16 @@ class Assay:
 
     def measured(self, rows: slice | Indices) -> np.ndarray:
         """Some features on the input's scale, with NaN for the missing values."""
-        return OnInputScale(self).read(rows).filled(np.nan)
-
-
-@dataclass(frozen=True)
-class OnInputScale:
-    """An assay that is read as it was given, such as in beta values."""
-
-    assay: Assay
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.assay.shape
-
-    @property
-    def storage(self) -> Floats:
-        return self.assay.storage
-
-    def read(self, rows: slice | Indices) -> Measurements:
-        block = self.assay.read(rows)
-        return replace(block, values=self.assay.to_input_scale(block.values))
+        return self.on_input_scale.read(rows).filled(np.nan)
 
 
 @dataclass(frozen=True, eq=False)
-class BetaAssay(Assay):
-    """An assay of M values that is read as beta values or percentages, without a copy."""
-
-    @classmethod
-    def from_m_values(cls, assay: Assay) -> Assay:
-        """Any other assay is returned as it is."""
-        if isinstance(assay, cls) or not assay.has_beta_scale:
-            return assay
-        parts: dict[str, Any] = {field.name: getattr(assay, field.name) for field in fields(Assay)}
-        # With a selection of rows, `values` reads them and does not return the stored M values.
-        rows = np.arange(assay.shape[0]) if assay.rows is None else assay.rows
-        scale = "percent" if assay.scale == "percent" else "beta"
-        parts.update(rows=rows, scale=scale)
-        return cls(**parts)
+class OnInputScale(Assay):
+    """An assay that is read on the scale that it names, such as beta values, without a copy."""
 
     def read(self, rows: slice | Indices) -> Measurements:
         block = super().read(rows)
-        return replace(block, values=scales.to_input_scale(block.values, self.scale))
+        return replace(block, values=scales.to_input_scale(np.asarray(block.values), self.scale))
 
     def to_input_scale(self, array: ArrayLike) -> np.ndarray:
         return np.asarray(array)

@@ -1,6 +1,7 @@
 """Each sample's cell composition, from a reference of cell types (Houseman et al. 2012)."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from netewas.io.positions import locate_sites
 from netewas.study.assay import Assay
 from netewas.study.sample_columns import fold
 from netewas.study.sample_numbers import require_numbers
+from netewas.study.scales import FULL_ON_SCALE
 
 # With 5 CpGs for each type of blood cell, a fraction's error is already twice that with all 333.
 MIN_CPGS_PER_TYPE, MIN_CPGS = 5, 20
@@ -60,7 +62,8 @@ def estimate_fractions(reference: pd.DataFrame, assay: Assay, audit: Audit) -> p
             f"{examples(reference.index, 3)}. Use a reference for this array, or the whole matrix."
         )
     ones = np.full(reference.shape[1], SUM_WEIGHT)
-    cpgs = assay.as_beta(rows)
+    cpgs = assay.as_beta().read(rows)
+    cpgs = replace(cpgs, values=cpgs.values / FULL_ON_SCALE.get(assay.scale, 1))
     fractions = [
         nnls(np.vstack([profiles[~gaps], ones]), np.append(beta[~gaps], SUM_WEIGHT))[0]
         for beta, gaps in zip(cpgs.values.T, cpgs.gaps.T, strict=True)
