@@ -103,3 +103,17 @@ def test_the_strata_of_matched_sets_add_up_to_least_squares(share_missing):
             np.square(row - columns @ fitted)[seen].sum(), rel=1e-4
         )
         assert dfs.sum() == pytest.approx(seen.sum() - rank, abs=1e-3)
+
+
+def test_many_weak_confounders_are_adjusted_for_as_one_remainder():
+    rng = np.random.default_rng(7)
+    hidden = rng.normal(size=(13, 100))
+    trait = hidden[1:].sum(axis=0) / np.sqrt(12) + 2 * rng.normal(size=100)
+    loadings = rng.normal(size=(4000, 13)) * np.r_[0.5, np.full(12, 0.075)]
+    study = study_of(rng.normal(size=(4000, 100)) + loadings @ hidden, {"y": trait}, trait="y")
+    summed, single = (ne.ewas(study, n_factors=n).record.findings for n in (None, 1))
+    assert summed.factors.n_estimated == 2
+    assert single.inflation > 1.15
+    assert summed.inflation - 1 < 0.6 * (single.inflation - 1)
+    # The trait chose the remainder, so it must not count as a sign that factors go with the trait.
+    assert summed.factors.p_value == pytest.approx(single.factors.p_value, rel=0.05)

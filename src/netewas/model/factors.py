@@ -24,6 +24,13 @@ SAMPLES_PER_FACTOR = 4
 STRENGTH = 1.5
 # A weaker component may be noise, whose chance association with dense effects would make a factor.
 LEAST_STRENGTH = 1.1
+# The remainder takes this share of its association, since the variances keep its components. On
+# confounded real matrices the false share was 0.12 at 0.2, 0.11 at 0.4 and 0.10 at 0.7, at one
+# power. At 1, ten tumours against 38 normal samples lost 0.07 in power.
+REMAINDER_SHARE = 0.7
+# A remainder must explain this share of the null statistics' variance; less adds under 0.01 to
+# the false share.
+LEAST_REMAINDER = 0.02
 #: Its loadings' participation ratio is at least this share of the features, and this number.
 #: Normal loadings reach a third; a module of the demo study reaches 3%.
 REACH, FEWEST_REACHED = 0.15, 50
@@ -49,24 +56,27 @@ class Factors:
 
     #: Samples × factors.
     scores: Doubles
+    #: The components that were left out as a graded response to the trait.
+    n_responses: int = 0
+    #: Whether the last factor sums up weaker components.
+    has_remainder: bool = False
     #: The share of the trait that they explain, less what as many random columns would.
     explained: float = 0.0
     #: Of the test that they are unrelated to the trait.
     p_value: float = 1.0
-    #: The components that were left out as a graded response to the trait.
-    n_responses: int = 0
 
-    @classmethod
-    def from_scores(cls, design: Design, scores: Doubles, n_responses: int = 0) -> Self:
+    def related_to(self, design: Design) -> Self:
+        """With `explained` and `p_value`. The trait chose the remainder, so that is left out."""
+        scores = self.scores[:, :-1] if self.has_remainder else self.scores
         if not scores.size:
-            return cls(scores, n_responses=n_responses)
+            return self
         basis = orthonormal_basis(design.local.residuals(scores.T).T.astype(np.float64))
         share = min(np.square(design.directions @ basis).sum(axis=1).max(), 1 - 1e-9)
         k, df = basis.shape[1], design.df + 1
         explained = max(1 - (1 - share) * df / (df - k), 0) if df > k else 0
         f = share / (1 - share) * max(df - k, 1) / k
         p_value = min(design.n_tested * special.fdtrc(k, max(df - k, 1), f), 1)
-        return cls(scores, float(explained), float(p_value), n_responses)
+        return replace(self, explained=float(explained), p_value=float(p_value))
 
 
 class _Rows(NamedTuple):
@@ -99,11 +109,7 @@ class _Rows(NamedTuple):
         trait, so it falls behind and mixes with weaker components. The effects show that part.
         """
         variances, turn = np.square(loadings).sum(axis=0), np.eye(loadings.shape[1])
-        strengths = np.minimum.accumulate(variances / _noise_edge(loadings, df))
-        # Noise makes a weak module of true features look widespread, and it must not be raised.
-        beyond_noise = np.where(strengths > STRENGTH, 1, 1 - len(loadings) / df / variances)
-        real = (strengths > LEAST_STRENGTH) & _is_widespread(loadings, beyond_noise)
-        if real.any():
+        if (real := _are_real(loadings, df)).any():
             own = variances[real]
             signal = np.maximum(own - (len(loadings) - own.sum()) / max(df - len(own), 1), own / 2)
             slopes = [biweight_slopes(loadings[:, real], effect) for effect in self.effects.T]
@@ -149,9 +155,11 @@ def estimate_factors(
         loadings = loadings[:, _is_widespread(loadings)]
     loadings = loadings[:, :most]
     if not loadings.size:
-        return Factors.from_scores(design, categories)
-    scores, n_responses = _scores(given, typical, rows, loadings, spare_responses and not n_factors)
-    return Factors.from_scores(design, np.hstack([scores, categories]), n_responses)
+        return Factors(categories).related_to(design)
+    spare_responses &= not n_factors
+    scores, remainder, n_responses = _scores(given, typical, rows, loadings, spare_responses)
+    scores = np.hstack([scores, categories, remainder])
+    return Factors(scores, n_responses, bool(remainder.size)).related_to(design)
 
 
 def _categories(design: Design, typical: Measurements, rows: _Rows, loadings: Doubles) -> Doubles:
@@ -167,6 +175,15 @@ def _noise_edge(loadings: Doubles, df: int) -> Doubles:
     return noise * (1 + np.sqrt(df / n_rows)) ** 2
 
 
+def _are_real(loadings: Doubles, df: int) -> Bools:
+    """Which components are neither noise nor a module of features."""
+    variances = np.square(loadings).sum(axis=0)
+    strengths = np.minimum.accumulate(variances / _noise_edge(loadings, df))
+    # Noise makes a weak module look widespread.
+    beyond_noise = np.where(strengths > STRENGTH, 1, 1 - len(loadings) / df / variances)
+    return (strengths > LEAST_STRENGTH) & _is_widespread(loadings, beyond_noise)
+
+
 def _is_widespread(loadings: Doubles, beyond_noise: Doubles | float = 1.0) -> Bools:
     """By the kurtosis of this share of the loadings' variance, if the rest is normal noise."""
     squares = np.square(loadings)
@@ -176,35 +193,52 @@ def _is_widespread(loadings: Doubles, beyond_noise: Doubles | float = 1.0) -> Bo
 
 def _scores(
     design: Design, typical: Measurements, rows: _Rows, loadings: Doubles, spare_responses: bool
-) -> tuple[Doubles, int]:
-    """Samples × factors with their association with the trait, and the responses left out."""
+) -> tuple[Doubles, Doubles, int]:
+    """Samples × factors with their association with the trait, the remainder, and the responses."""
     # As in factor analysis, a feature counts by the precision of what the factors leave of it.
     weights = 1 / np.maximum(1 - np.square(loadings).sum(axis=1, keepdims=True), LEAST_UNIQUENESS)
     rows = _Rows(*(part * np.sqrt(weights / weights.mean(), dtype=np.float32) for part in rows))
     components = rows.loadings(design.df, loadings.shape[1])
-    turn = rows.with_hidden_part(components, design.df)[0][:, : loadings.shape[1]]
-    loadings, n_found = components @ turn, turn.shape[1]
-    noise = (len(loadings) - np.square(loadings).sum()) / max(design.df - n_found, 1)
-    # The same combination of rows that are not whitened gives the factors by sample.
-    to_scores = turn / np.square(components).sum(axis=0)[:, None]
-    combination = (components @ to_scores * rows.scale).T.astype(np.float32)
-    scores = (combination @ design.as_ols.residuals(typical, winsorize=True)).astype(np.float64)
+    turn, rest = np.hsplit(rows.with_hidden_part(components, design.df)[0], [loadings.shape[1]])
+    n_found = turn.shape[1]
+    noise = (len(components) - np.square(components @ turn).sum()) / max(design.df - n_found, 1)
+    # The same combination of rows that are not whitened gives the components by sample.
+    combination = (components / np.square(components).sum(axis=0) * rows.scale).T.astype(np.float32)
     unpaired = replace(design.as_ols, correlation=0).given_trait
     within = (combination @ unpaired.residuals(typical, winsorize=True)).T.astype(np.float64)
 
-    slopes = _slopes(loadings, rows.effects, noise)
+    slopes = _slopes(components @ turn, rows.effects, noise)
     while spare_responses and slopes.size:
-        if (response := graded_response(within, slopes, design.trait.strata)) is None:
+        if (response := graded_response(within @ turn, slopes, design.trait.strata)) is None:
             break
-        others = linalg.null_space(response[None])
-        loadings, within, scores = loadings @ others, within @ others, others.T @ scores
-        slopes = _slopes(loadings, rows.effects, noise)
+        turn = turn @ linalg.null_space(response[None])
+        slopes = _slopes(components @ turn, rows.effects, noise)
 
+    n_kept, rest = turn.shape[1], rest[:, _are_real(components, design.df) @ np.abs(rest) > 0]
+    if spare_responses and n_kept == n_found and rest.size:
+        left = rows.effects - components @ turn @ slopes.T
+        direction, slope = _remainder(components @ rest, left, noise)
+        turn, slopes = np.hstack([turn, rest @ direction]), np.hstack([slopes, slope])
+
+    scores = turn.T @ (combination @ design.as_ols.residuals(typical, winsorize=True))
     if slopes.size:
         columns, local = design.trait.columns.T, design.local
         lacking = slopes.T - local.residuals(scores) @ design.directions.T
         scores += lacking @ np.linalg.pinv(local.residuals(columns) @ design.directions.T) @ columns
-    return scores.T * np.sqrt(design.n_samples), n_found - len(scores)
+    factors, remainder = np.hsplit(scores.T * np.sqrt(design.n_samples), [n_kept])
+    return factors, remainder, n_found - n_kept
+
+
+def _remainder(loadings: Doubles, effects: Doubles, noise: float) -> tuple[Doubles, Doubles]:
+    """The one combination of the weaker components that the effects follow, if any, and its slopes.
+
+    Each is too weak to be worth a covariate, but together they confound as a factor does.
+    """
+    slopes = np.array([biweight_slopes(loadings, effect) for effect in effects.T])
+    direction = np.linalg.svd(slopes)[2][:1].T
+    explained = np.square(loadings @ direction).sum() * np.square(slopes @ direction).mean()
+    direction = direction[:, : int(explained > LEAST_REMAINDER * noise)]
+    return direction, REMAINDER_SHARE * slopes @ direction
 
 
 def _slopes(loadings: Doubles, effects: Floats, noise: float) -> Doubles:

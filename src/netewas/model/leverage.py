@@ -32,7 +32,7 @@ def heavy_tail(design: Design, typical: Measurements) -> float:
 
 
 def noise_of_influential(design: Design, typical: Measurements) -> float:
-    """How many times as much as their strata the samples that decide the test vary; at least 1.
+    """How many times as much as their strata the samples that decide the test vary.
 
     It is the sandwich variance (HC2) over the model's, with each sample's variance taken from all
     features. True effects do not enter it.
@@ -44,7 +44,7 @@ def noise_of_influential(design: Design, typical: Measurements) -> float:
     left = np.maximum(1 - np.square(design.matrices[1][:, : design.n_samples]).sum(axis=0), 0.01)
     weights, strata = _influence(design), design.trait.strata
     pooled = np.bincount(strata, own)[strata] / np.bincount(strata, left)[strata]
-    return max(float(weights @ (own / left) / (weights @ pooled + 1e-30)), 1)
+    return float(weights @ (own / left) / (weights @ pooled + 1e-30))
 
 
 def _influence(design: Design) -> Doubles:

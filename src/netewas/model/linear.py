@@ -25,9 +25,6 @@ MIN_SUBJECTS_IN_STRATUM = 3
 # that vary most would have their variances underestimated (Phipson et al. 2016). With few
 # samples this limit cost up to 0.03 in power, so those have none.
 MOST_PRIOR_DF = 20
-# Estimated factors leave a little of their confounding. Genomic control up to this factor lowers
-# the false share on real matrices by 0.01, and the power as much. Without a limit, most calls go.
-MOST_INFLATION = 1.02
 # The prior follows the share of ties only as far as this many features reach, so that no feature
 # is its own prior.
 MIN_TIED_FEATURES = 50
@@ -132,9 +129,8 @@ class LinearModel(Regression):
         model = replace(model, prior=prior)
         if not self.design.has_factors:
             return model
-        found = inflation(model.test(typical).z)
-        if found > MOST_INFLATION:
-            found = min(found, MOST_INFLATION * noise_of_influential(self.design, typical))
+        # Genomic control without this limit would take most calls from a dense signal.
+        found = min(inflation(model.test(typical).z), noise_of_influential(self.design, typical))
         return replace(model, inflation=max(found, 1))
 
     @classmethod

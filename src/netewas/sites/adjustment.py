@@ -188,7 +188,7 @@ def decide_adjustment(
         return Adjustment(design, estimate_factors(design, assay, 0), "too few samples")
     factors = estimate_factors(tested or design, assay, n_factors, spare_responses=True)
     if tested is not None:
-        factors = Factors.from_scores(design, factors.scores, factors.n_responses)
+        factors = factors.related_to(design)
     if factors.scores.size and keep_factors:
         reason = "kept on request"
     elif n_factors is not None:

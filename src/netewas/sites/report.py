@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import netewas as ne
-from netewas.model import cell_types, factors, linear, other_traits
+from netewas.model import cell_types, factors, other_traits
 from netewas.model.other_traits import Number, Survival
 from netewas.report.sections import N_MAIN_LEADERS, N_OTHER_LEADERS, Columns, Finding, Plan
 from netewas.report.wording import counted, sentence_case
@@ -22,7 +22,6 @@ from netewas.sites.fitted_formula import fitted_formula
 #: What templates/test.html needs beside the record.
 TEST_CONSTANTS = {
     "number_limit": other_traits.NUMBER_LIMIT,
-    "most_inflation": linear.MOST_INFLATION,
     "factor_strength": factors.STRENGTH,
     "because": sentences.because,
     "most_unnamed": cell_types.MOST_UNNAMED,
