@@ -28,7 +28,9 @@ def factor_slopes(loadings: Floats, effects: Floats, error: float) -> Floats:
     (Gerard and Stephens 2020), so they may be many and of one sign. ``error`` is the noise's
     standard deviation in an effect, and in each loading.
     """
-    x, y = loadings, effects
+    # With the effects turned one way, swapping the classes mirrors even the rounding errors.
+    sign = 1 if effects.sum() >= 0 else -1
+    x, y = loadings, sign * effects
     slopes = biweight_slopes(x, y)
     residuals = y - x @ slopes
     scale = error * np.sqrt(1 + slopes @ slopes) + 1e-30
@@ -50,7 +52,7 @@ def factor_slopes(loadings: Floats, effects: Floats, error: float) -> Floats:
         scale = min(scale, MOST_EXCESS * error * np.sqrt(1 + slopes @ slopes)) + 1e-30
         if max(np.sqrt(np.mean(moved**2)), abs(scale - before)) < TOLERANCE * scale:
             break
-    return slopes
+    return sign * slopes
 
 
 def biweight_slopes(x: Floats, y: Floats) -> Floats:
