@@ -6,6 +6,7 @@ from netewas.arrays import Floats
 
 # Tukey's biweight is 95% efficient for normal errors at this many standard deviations.
 BIWEIGHT_LIMIT = 4.685
+# On real matrices, 40 give the same statistics to four decimals.
 N_REWEIGHTINGS = 10
 # The means of the features' own effects, in standard errors. A smaller one could pass for the
 # association of a factor on which all features load alike.
@@ -13,11 +14,13 @@ _SIZES = np.array([2, 3, 4.5, 6.5, 9, 13, 20, 35])
 MEANS = np.r_[0, _SIZES, -_SIZES].astype(np.float32)[:, None]
 # Each mean has a spread in proportion to its size, so that the grid leaves no gaps.
 VARIANCES = 1 + np.square(0.25 * MEANS)
-# The share without an effect is favoured by this many pseudo-features for each real one.
+# The share without an effect is favoured by this many pseudo-features for each real one. On real
+# matrices with sparse effects, 0 or 0.3 moves the statistics by 0.01.
 NULL_PRIOR = 0.1
 # The null features may vary this much more than their errors say. A wider null would take in the
 # true effects, where half of the features have one.
 MOST_EXCESS = 1.1
+# In standard errors. A tolerance of 1e-5 moves the statistics of real matrices by 0.005.
 MOST_STEPS, TOLERANCE = 100, 1e-3
 
 

@@ -16,6 +16,7 @@ SEPARATION = 2
 # In robust standard deviations. Statistics beyond the reach are not null, and would only widen
 # the outer components. Bins of this width add 0.0001 to the inflation.
 REACH, BIN_WIDTH = 10, 0.05
+# With a tenth of the statistics not null, these stop 0.001 short of the converged answer.
 MAX_STEPS, TOLERANCE = 500, 1e-5
 
 

@@ -15,6 +15,8 @@ from netewas.model.sample_clusters import find_categories, graded_response
 
 #: Among fewer, the features with an effect of their own could pass for a factor.
 MIN_FEATURES = 200
+#: Also the components that are searched. On confounded real matrices, 10 raised the false share
+#: by 0.012, and 40 lowered it by 0.003.
 MAX_FACTORS = 20
 #: With more factors than one for this many samples of the smallest class, single tumours became
 #: factors, and half of the calls were false.
@@ -23,6 +25,7 @@ SAMPLES_PER_FACTOR = 4
 #: of blood was missed, and confounded labels gave 27% false calls in place of 10%.
 STRENGTH = 1.5
 # A weaker component may be noise, whose chance association with dense effects would make a factor.
+# On confounded real matrices 1 gave the same false share, and 1.25 added 0.012.
 LEAST_STRENGTH = 1.1
 # The remainder takes this share of its association, since the variances keep its components. On
 # confounded real matrices the false share was 0.12 at 0.2, 0.11 at 0.4 and 0.10 at 0.7, at one
@@ -37,7 +40,8 @@ REACH, FEWEST_REACHED = 0.15, 50
 # Equally strong blocks of neighbouring CpGs mix into components that look widespread. Ten CpGs
 # cannot reach this variance.
 LEAST_VARIANCE = 10
-# No feature counts more than ten times as much as one that follows no factor.
+# No feature counts more than ten times as much as one that follows no factor. From 0.03 to 0.3,
+# the false share and the power on real matrices stay within 0.001.
 LEAST_UNIQUENESS = 0.1
 #: Factors may go with the trait if their test has at most this p-value. It only decides the order,
 #: and small studies miss a true association at 0.05: in 15 + 15 breast tumours the leading genes

@@ -16,6 +16,7 @@ from netewas.model.variances import VariancePrior
 #: The variance between subjects over that within them. Half a step from the best ratio, an
 #: effect's variance is at most 3% above its least (Kantorovich's inequality).
 VARIANCE_RATIOS = np.append(0, 2.0 ** np.arange(-3, 9))
+# Of the prior on the ratios. In blood, 300 move the statistics by 0.02 but not the false share.
 N_EM_STEPS = 30
 
 

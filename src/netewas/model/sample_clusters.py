@@ -22,6 +22,7 @@ CATEGORY_SHARE = 0.1
 FEWEST_SAMPLES, SMALLEST_SHARE = 4, 0.05
 # It moves this many features, which is more than a deletion's CpGs, each by this t statistic.
 FEWEST_FEATURES, LEADING_T = 20, 5
+# On four real matrices, 10 give the same tests.
 N_REFINEMENTS = 3
 
 
