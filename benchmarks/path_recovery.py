@@ -198,7 +198,8 @@ def edge_t(study: ne.Study, pairs: pd.DataFrame, n_components: int) -> np.ndarra
     return r * np.sqrt((study.n_samples - columns.shape[1] - 1) / (1 - r**2))
 
 
-def replication_table(seeds: range, data: Path) -> None:
+def replication_table(seeds: range, data: Path) -> int:
+    """Returns the fewest own-gene calls or findings of any draw."""
     heading(
         "Draw of 200 tumours",
         "Own-gene calls",
@@ -208,6 +209,7 @@ def replication_table(seeds: range, data: Path) -> None:
         "Own-gene findings by default",
     )
     study = read_study(data / "tcga_breast_gene_level", "basal")
+    counts = []
     for seed in seeds:
         first, rest = np.split(np.random.default_rng(seed).permutation(study.n_samples), [200])
         called = calls(study.subset(first), keep_factors=True)
@@ -223,10 +225,13 @@ def replication_table(seeds: range, data: Path) -> None:
             f"{other.mean():.0%}",
             f"{n_default:,}",
         )
-        assert min(len(own), n_default) >= 1100 and other.sum() >= 0.6 * len(other)
+        assert other.sum() >= 0.6 * len(other)
+        counts += [len(own), n_default]
+    return min(counts)
 
 
-def own_gene_table(data: Path) -> None:
+def own_gene_table(data: Path) -> int:
+    """Returns how many of the plain test's pairs are called."""
     study = read_study(data / "tcga_breast_paths", "status")
     pairs = study.annotation[study.annotation.gene.isin(study.expression.ids)]
     genes = study.expression.values[study.expression.ids.get_indexer(pairs.gene)]
@@ -244,7 +249,7 @@ def own_gene_table(data: Path) -> None:
         numbers = f"{row.q_value:.1g}", f"{row.correlation:.2f}"
         effect = f"{row.indirect_effect:.2f} ± {row.indirect_se:.2f}"
         show(row.cpg, row.gene, row.kind, *numbers, effect, row.direction_agrees)
-    assert n_called >= 22
+    return n_called
 
 
 def site_auc(found: Any, planted: simulate.Simulation) -> float:
@@ -283,11 +288,11 @@ def main(names: tuple[str, ...], quick: bool, data: Path | None) -> None:
         family_table(seeds[:20] if quick else seeds, quick)
     if "null" in names:
         null_table(seeds[:10] if quick else seeds, data)
-    if "real" in names and data is not None:
-        own_gene_table(data)
-        replication_table(seeds[: 1 if quick else 5], data)
     if "sites" in names:
         site_table(seeds[: 3 if quick else 10], [800] if quick else [200, 500, 800, 1100])
+    if "real" in names and data is not None:
+        n_pairs, fewest = own_gene_table(data), replication_table(seeds[: 1 if quick else 5], data)
+        assert n_pairs >= 22 and fewest >= 1100, f"{n_pairs} pairs, and {fewest:,} calls"
 
 
 if __name__ == "__main__":
