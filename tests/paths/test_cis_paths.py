@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import netewas as ne
 from netewas import simulate
@@ -103,6 +104,24 @@ def test_weak_cis_paths_pass_beyond_max_leading_and_top_and_get_scores(study_of)
     assert len(called(find(study_of(methylation, expression, status)))) < 20
     capped = called(find(study, max_leading=5, n_subsamples=20)).query("kind == 'cis'")
     assert len(capped) == kinds.count("cis") and capped.cpg_gene_score.mean() > 0.3
+
+
+def test_weak_cis_edges_get_the_level_that_no_null_gene_can_use(study_of):
+    """Every gene differs, so the paths are called as their edges alone would be."""
+    rng, status = np.random.default_rng(0), np.arange(150) % 2
+    methylation, expression = rng.normal(size=(900, 150)), rng.normal(size=(300, 150)) + status
+    expression[:100] += 0.25 * methylation[:300:3]
+    annotation = pd.DataFrame({"cpg": [f"cg{n:04}" for n in range(900)]})
+    annotation["gene"] = [f"G{n // 3:03}" for n in range(900)]
+    found = find(study_of(methylation, expression, status, annotation=annotation), n_factors=0)
+    means = (status[:, None] == status) / 75
+    x, y = (rows - rows @ means for rows in (methylation, expression))
+    r = stats.pearsonr(x, y.repeat(3, axis=0), axis=1).statistic
+    p = 2 * stats.t.sf(abs(r) * np.sqrt(147 / (1 - r**2)), 147)
+    fewest, most = (np.sum(stats.false_discovery_control(p) <= q) for q in (0.075, 0.125))
+    cis = called(found).query("kind == 'cis'")
+    assert fewest <= len(cis) <= most
+    assert cis.cpg.isin(annotation.cpg[:300:3]).mean() >= 0.85
 
 
 def test_late_leading_genes_are_fitted_if_they_have_a_listed_path(study_of):

@@ -16,19 +16,9 @@ from netewas.sites.adjustment import WithAndWithout
 ELIGIBLE_Q = 0.25
 #: A path below this q-value is listed.
 LISTED_Q = 0.5
-
-
-class Shares(NamedTuple):
-    """How a family's level is divided between the two edges."""
-
-    site: float
-    gene: float
-
-
-CIS_SHARES = Shares(0.5, 0.5)
-#: A trans edge is tested at about five standard errors. There p-values are least exact, and half
-#: as much level costs only 0.13 standard errors.
-TRANS_SHARES = Shares(0.25, 0.5)
+#: A trans edge is tested at about five standard errors. There p-values are least exact, and using
+#: only this share of its level costs 0.13 standard errors.
+TRANS_SHARE = 0.5
 
 
 class PathTests(NamedTuple):
@@ -48,18 +38,19 @@ class PathFamily:
     edges: EdgeTests
     #: For every gene: the CpGs of this family that it has, whether it was tested or not.
     sizes: Indices
-    shares: Shares
+    #: Of the level that gene → trait leaves, which CpG → gene uses.
+    share: float
     made_by_trait: Bools
     #: Of the slope that the indirect effect has.
     slope_p: Doubles
 
     @classmethod
     def from_edges(
-        cls, edges: EdgeTests, sizes: Indices, assays: JointAssays, shares: Shares
+        cls, edges: EdgeTests, sizes: Indices, assays: JointAssays, share: float = 1
     ) -> Self:
         slopes = assays.regress(edges.sites, edges.genes, assays.of_slope)
         made_by_trait = assays.made_by_trait(edges.sites, edges.genes)
-        return cls(edges, sizes, shares, made_by_trait, slopes.p_value)
+        return cls(edges, sizes, share, made_by_trait, slopes.p_value)
 
     def test(self, genes: GeneTests) -> PathTests:
         """Each edge is corrected for the null tests among those whose other edge is promising.
@@ -67,8 +58,7 @@ class PathFamily:
         Under the null hypothesis the two edges' tests are independent, so one may select for the
         other.
         """
-        edges, shares = self.edges, self.shares
-        n_genes, own = len(self.sizes), edges.genes
+        edges, n_genes, own = self.edges, len(self.sizes), self.edges.genes
         tested, null_shares = np.zeros(n_genes, bool), np.zeros(n_genes)
         tested[edges.tested], null_shares[edges.tested] = True, edges.null_shares
         n_chosen = np.bincount(own[edges.chosen], minlength=n_genes)
@@ -82,8 +72,11 @@ class PathFamily:
         n_unlinked = _n_null(null_shares, tested & eligible, tested, np.ones(n_genes))
         through_site = edges.log_p + np.log(n_unlinked[own] * self.sizes[own])
 
+        # A call's gene has p ≤ q / 2 anyway, so null genes that are few cannot use half the level.
+        n_promising = max(np.count_nonzero(eligible & (n_chosen > 0)), 1)
+        of_genes = min((unrelated @ follows + 2) / n_promising, 0.5)
         log_expected = np.maximum(
-            through_gene - np.log(shares.gene), through_site - np.log(shares.site)
+            through_gene - np.log(of_genes), through_site - np.log(self.share * (1 - of_genes))
         )
         expected = np.exp(np.where(self.made_by_trait, np.inf, log_expected))
         q = benjamini_hochberg(expected / len(expected)) if len(expected) else expected

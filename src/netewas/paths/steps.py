@@ -19,7 +19,7 @@ from netewas.paths.edge_tests import EdgeTester
 from netewas.paths.gene_edges import GeneEvidence
 from netewas.paths.options import Options
 from netewas.paths.search import GeneScores, Search, SiteScores, in_parallel
-from netewas.paths.significance import CIS_SHARES, ELIGIBLE_Q, TRANS_SHARES, PathFamily, least
+from netewas.paths.significance import ELIGIBLE_Q, TRANS_SHARE, PathFamily, least
 from netewas.sites.analysis import StudyFit, fit_study
 from netewas.sites.options import SiteOptions
 from netewas.study.network import Network, read_network
@@ -49,7 +49,7 @@ class PathInputs:
     @cached_property
     def cis_paths(self) -> PathFamily:
         edges, sizes = self.tester.test_cis(), self.tester.cis.sizes
-        return PathFamily.from_edges(edges, sizes, self.assays, CIS_SHARES)
+        return PathFamily.from_edges(edges, sizes, self.assays)
 
 
 def prepare_search(study: Study, network: Any, options: Options, n_jobs: int | None) -> PathInputs:
@@ -103,7 +103,7 @@ def complete_search(inputs: PathInputs, evidence: GeneEvidence, search: Search) 
     others = others[np.argsort(q[others], kind="stable")]
     tested = np.sort(np.append(genes.tested, others)[: inputs.options.max_leading])
     edges = tester.test_trans(tested, cis.edges)
-    trans = PathFamily.from_edges(edges, tester.cis.trans_sizes, inputs.assays, TRANS_SHARES)
+    trans = PathFamily.from_edges(edges, tester.cis.trans_sizes, inputs.assays, TRANS_SHARE)
     listed = (family.listed_genes(evidence, inputs.options.fdr) for family in (cis, trans))
     genes = replace(genes, tested=tested).narrowed(*listed)
     sites = search.score_sites(genes, run)
