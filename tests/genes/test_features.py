@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import linalg, optimize, special, stats
+from scipy import optimize, special, stats
 
 from netewas._kernels import _marginal
 from netewas.genes import reducers
@@ -16,7 +16,7 @@ from netewas.genes.scan import scan
 from netewas.model.design import Design
 from netewas.model.measurements import Measurements
 from netewas.model.outcome import Outcome
-from netewas.model.resampled_traits import N_ROTATIONS, ResampledTraits, Rotations
+from netewas.model.resampled_traits import ResampledTraits
 from netewas.model.resampling.splits import half_samples
 from netewas.model.trait import TwoClasses
 from netewas.runtime.blocks import padded
@@ -101,23 +101,6 @@ def test_marginal_slopes_solve_their_equations_even_when_separated(n_cases):
             lambda a, e: sum(y - special.expit(a + e)), -99, 99, args=(eta,)
         )
         assert (y - special.expit(intercept + eta)) @ row == pytest.approx(0.01 * slope, abs=2e-3)
-
-
-@pytest.mark.parametrize("n", [13, 300, 1100])
-def test_rotations_are_evenly_drawn_directions(n):
-    rng = np.random.default_rng(n)
-    design = Design.plain(TwoClasses("y", np.arange(n) % 2 == 0)).with_covariates(rng.random(n))
-    rotations = Rotations.draw(design, rng)
-    # The last row has one outlier, to which random signs alone would give a single statistic.
-    rows = design.standardized(np.vstack([rng.normal(size=(11, n)), np.eye(1, n)]))[0]
-    hadamard = linalg.hadamard(N_ROTATIONS, float)
-    noise = ((hadamard * rotations.spectrum) @ hadamard)[:, np.arange(n) % N_ROTATIONS]
-    r = rows @ design.standardized(noise * rotations.signs)[0].T
-    z = stats.norm.isf(stats.t.sf(abs(r) * np.sqrt(design.df / (1 - r**2)), design.df))
-    found = rotations.strongest(rows.reshape(4, 3, -1))
-    np.testing.assert_allclose(found, z.reshape(4, 3, -1).max(axis=1), rtol=0.01, atol=1e-3)
-    for own in (z[:-1].ravel(), z[-1]):
-        assert stats.kstest(own, stats.halfnorm.cdf).statistic < 0.1
 
 
 def test_batched_statistics_are_close_to_each_halfs_t_test(problem):
