@@ -146,10 +146,13 @@ def shuffled(options: argparse.Namespace) -> None:
         ("seq_imr90_h1_wgbs", ["cell"], {}),
     ):
         sheet, runs = pd.read_table(options.data / name / "samples.tsv"), []
-        for _ in range(60 if len(sheet) > 4 else 4):
+        labels = {}
+        for run in range(200 if len(sheet) > 4 else 4):
             order = sheet.sample(frac=1, random_state=rng).sort_values(within, kind="stable")
-            labelled = order.assign(y=np.arange(len(sheet)) % 2)
-            result = ne.ewas(ne.Study(options.data / name, labelled, **cells.CLASSES, **model))
+            labels[f"y{run}"] = pd.Series(np.arange(len(sheet)) % 2, order.index)
+        data = ne.Dataset(options.data / name, sheet.join(pd.DataFrame(labels)))
+        for column in labels:
+            result = ne.ewas(data.study(status=column, case=1, **model))
             runs.append([table["support"].notna().any() for table in (result.sites, result.dmrs)])
         sites, regions = np.mean(runs, axis=0)
         print(
