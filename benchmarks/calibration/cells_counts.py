@@ -30,7 +30,10 @@ def number(rng: np.random.Generator) -> Design:
 
 
 def survival(rng: np.random.Generator) -> Design:
-    """The quarter with the shortest times has a tenth of the others' depth."""
+    """The quarter with the shortest times has a tenth of the others' depth.
+
+    A true CpG follows the martingale residuals. Following the unseen risk, they would be a factor.
+    """
     risk = rng.normal(size=100)
     event, censoring = rng.exponential(np.exp(-1.2 * risk)), rng.exponential(2, 100)
     time = np.minimum(event, censoring)
@@ -38,7 +41,8 @@ def survival(rng: np.random.Generator) -> Design:
         {"y": 1 * (event == time), "t": time},
         np.where(time < np.quantile(time, 0.25), 4, 40),
     )
-    return columns, CLASSES | {"time": "t"}, depths, 0.6 * risk, np.arange(100)
+    hazard = (time <= time[:, None]) @ (columns["y"] / (time >= time[:, None]).sum(axis=1))
+    return columns, CLASSES | {"time": "t"}, depths, 0.6 * (columns["y"] - hazard), np.arange(100)
 
 
 def groups(rng: np.random.Generator) -> Design:

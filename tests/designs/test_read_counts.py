@@ -48,6 +48,16 @@ def test_unequal_depth_makes_no_calls(with_counts):
     assert 0.035 < (sites["p_value"] < 0.05).mean() < 0.07
 
 
+@pytest.mark.parametrize("n_batches", [0, 1])
+def test_samples_with_few_reads_are_no_hidden_factors(n_batches):
+    rng, sheet = np.random.default_rng(0), simulate(60)[1]
+    shifts = rng.normal(0, 0.4, (N_CPGS, n_batches)) @ rng.normal(size=(n_batches, 60))
+    depth = rng.poisson(np.where(np.arange(60) < 8, 4, 40), shifts.shape)
+    reads = rng.binomial(depth, special.expit(shifts + rng.normal(0, 0.3, shifts.shape)))
+    counts = [pd.DataFrame(own, IDS, sheet.index) for own in (reads, depth)]
+    assert ne.ewas(ne.Study(counts, sheet, **CLASSES)).record.settings.n_factors == n_batches
+
+
 def test_survival_allows_for_a_depth_that_goes_with_it():
     rng, early = np.random.default_rng(0), np.arange(200) < 50
     sheet = pd.DataFrame({"time": np.arange(1, 201), "event": 1}).rename("S{:03}".format)

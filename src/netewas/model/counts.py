@@ -154,6 +154,20 @@ class CountModel(LinearModel):
         return _scaled(logs), np.searchsorted(MEAN_LIMITS, means), residuals
 
 
+def weighted_by_depth(design: Design, typical: Measurements) -> Design:
+    """With weights that even out the samples' noise, by its regression on the inverse depth."""
+    if typical.depth is None:
+        return design
+    depth = typical.depth if design.positions is None else typical.depth[:, design.positions]
+    squares = np.square(design.as_ols.given_trait.standardized(typical)[0][:, : design.n_samples])
+    seen, inverse = depth > 0, 1 / np.maximum(depth, 1)
+    columns = np.column_stack([np.ones(seen.sum()), inverse[seen]])
+    level, slope = np.linalg.lstsq(columns, squares[seen], None)[0].clip(0)
+    variances = level + slope * inverse.mean(axis=0, dtype=np.float64) + 1e-30
+    weights = variances.min() / variances
+    return replace(design, weights=weights if design.weights is None else weights * design.weights)
+
+
 def first_weights(depth: Floats) -> Floats:
     return depth / (1 - FIRST_DISPERSION + FIRST_DISPERSION * depth)
 

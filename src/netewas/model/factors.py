@@ -9,6 +9,7 @@ from scipy import linalg, special
 from netewas.arrays import Bools, Doubles, Floats
 from netewas.model.algebra import orthonormal_basis, principal_axes
 from netewas.model.confounding import biweight_slopes, factor_slopes
+from netewas.model.counts import weighted_by_depth
 from netewas.model.design import Design
 from netewas.model.measurements import Measurements, Readable, typical_rows
 from netewas.model.sample_clusters import find_categories, graded_response
@@ -138,7 +139,8 @@ def estimate_factors(
     graded response, if the factors are for a test against the trait: ``spare_responses``.
     """
     typical, categories = typical_rows(matrix), np.empty((design.n_samples, 0))
-    design = design.with_correlation_of(typical)
+    # Samples with few reads are noisy at every CpG, so each would pass for a factor.
+    design = weighted_by_depth(design, typical).with_correlation_of(typical)
     smallest = min(design.strata_of_subjects.sum(axis=0).min() * design.trait.n_parts, design.df)
     most = min(MAX_FACTORS, smallest // SAMPLES_PER_FACTOR) if n_factors is None else n_factors
     if most == 0 or (n_factors is None and typical.shape[0] < MIN_FEATURES):
