@@ -109,7 +109,7 @@ cdef void orthonormalize(Model* m, const float* columns) noexcept nogil:
 cdef inline void prefetch_row(const floating* row, Py_ssize_t n, Py_ssize_t stride) noexcept nogil:
     # The processor fetches the rest of a long row by itself.
     cdef Py_ssize_t i
-    for i in range(min(n, 256) // LANES if stride == 1 else 0):
+    for i in range(min(n, 1024) // LANES if stride == 1 else 0):
         prefetch(row + i * LANES)
 
 

@@ -72,7 +72,13 @@ DISPATCHED void weighted_sum(float a, const float *x, float b, const float *y, f
 DISPATCHED void take_shifted(const float *__restrict x, const ptrdiff_t *__restrict places,
                              float shift, const float *__restrict scale, float *__restrict y,
                              ptrdiff_t n) {
-    for (ptrdiff_t i = 0; i < n; i++) y[i] = (x[places[i]] - shift) * scale[i];
+    ptrdiff_t i = 0;
+    for (; i + 4 <= n; i += 4) { /* gcc makes vectors of these, but not of the plain loop */
+        float taken[4];
+        UNROLL(4) for (int k = 0; k < 4; k++) taken[k] = x[places[i + k]];
+        UNROLL(4) for (int k = 0; k < 4; k++) y[i + k] = (taken[k] - shift) * scale[i + k];
+    }
+    for (; i < n; i++) y[i] = (x[places[i]] - shift) * scale[i];
 }
 
 /* The rows share a pass over x, so that their sums do not wait for one another. With a constant k,
