@@ -52,8 +52,17 @@ def spline(background: Background, gaps: float, rng: np.random.Generator) -> Out
     return outcome(ne.ewas(study, n_jobs=1).sites, true)
 
 
+def spline_with_sparse_ends(background: Background, rng: np.random.Generator) -> Outcome:
+    values = background(rng, 40)
+    age = rng.normal(50, 10, values.shape[1])
+    values, true = plant(values, (age - 50) ** 2, rng, 5)
+    study = as_study(values, {"age": age}, formula="ns(age, df=3)")
+    return outcome(ne.ewas(study, n_jobs=1).sites, true)
+
+
 def cells(backgrounds: dict[str, Background]) -> Cells:
     for name, background in backgrounds.items():
+        yield f"spline with sparse ends, {name}", partial(spline_with_sparse_ends, background)
         trials = {
             "two strata": partial(strata, background, 2),
             "three strata": partial(strata, background, 3),

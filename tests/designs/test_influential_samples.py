@@ -117,3 +117,13 @@ def test_many_weak_confounders_are_adjusted_for_as_one_remainder():
     assert summed.inflation - 1 < 0.6 * (single.inflation - 1)
     # The trait chose the remainder, so it must not count as a sign that factors go with the trait.
     assert summed.factors.p_value == pytest.approx(single.factors.p_value, rel=0.05)
+
+
+@pytest.mark.parametrize("formula", ["ns(age, df=3)", "bs(age, df=5)", "poly(age, 3)"])
+def test_the_ends_of_a_curve_lose_weight_only_under_heavy_tails(formula):
+    rng = np.random.default_rng(5)
+    age = stats.norm.ppf((np.arange(40) + 0.5) / 40, 50, 10)
+    heavy = study_of(rng.standard_t(3, (20_000, 40)), {"age": age}, formula=formula)
+    assert excess(ne.ewas(heavy, n_factors=0)) < 1.3
+    normal = study_of(rng.normal(size=(4000, 40)), {"age": age}, formula=formula)
+    assert LinearModel.estimate(normal.design, normal.methylation).design.weights is None

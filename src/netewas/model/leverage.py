@@ -1,6 +1,9 @@
 """What a test must allow for where a few samples decide it: a small class, or a skewed number."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy import special
 
 from netewas._kernels import _linear
 from netewas.arrays import Bools, Doubles, Singles
@@ -9,6 +12,12 @@ from netewas.model.measurements import Measurements
 
 # The t distribution is matched to the statistic's tail here, about where q-values reach 0.1.
 MATCHED_T = 3
+# Outliers are measured at the quantile that this share of residuals exceeds. For a natural spline
+# in 40 blood arrays it gave a false share of 0.10, and a fifth of it halved the power.
+OUTLIER_SHARE = 1e-3
+# Real arrays' squared residuals there are 2 to 7 times normal ones, so a sample with less leverage
+# would keep most of its weight.
+LEAST_BOUNDED_INFLUENCE = 0.2
 
 
 def heavy_tail(design: Design, typical: Measurements) -> float:
@@ -31,6 +40,29 @@ def heavy_tail(design: Design, typical: Measurements) -> float:
     return float(excess / 6 * (MATCHED_T**2 - 3) / (MATCHED_T**2 + 1))
 
 
+def with_bounded_influence(design: Design, typical: Measurements) -> Design:
+    """With less weight for a sample whose outliers alone would pass the test.
+
+    The last sample under a spline has a column nearly to itself, so no fit can see its outliers.
+    Its weight lets them add no more to the statistic than one normal coordinate does. With normal
+    residuals no sample loses any.
+    """
+    weights = np.square(design.whitening.scale, dtype=np.float64)
+    influence = _influence(design) * weights
+    if design.has_repeats or typical.depth is not None or influence.max() < LEAST_BOUNDED_INFLUENCE:
+        return design
+    squares, measured = _squared_residuals(design, typical)
+    shares = (squares / _left(design))[measured]
+    if not shares.size:
+        return design
+    # A squared studentized residual over the sum of squares has a beta distribution.
+    share, df = min(np.quantile(shares, 1 - OUTLIER_SHARE), 0.999), design.df - 1
+    excess = df * share / (1 - share) / special.fdtri(1, df, 1 - OUTLIER_SHARE)
+    if excess * influence.max() <= 1:
+        return design
+    return replace(design, weights=weights / np.maximum(excess * influence, 1))
+
+
 def noise_of_influential(design: Design, typical: Measurements) -> float:
     """How many times as much as their strata the samples that decide the test vary.
 
@@ -41,8 +73,7 @@ def noise_of_influential(design: Design, typical: Measurements) -> float:
         return 1.0
     squares, measured = _squared_residuals(design, typical)
     own = squares.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
-    left = np.maximum(1 - np.square(design.matrices[1][:, : design.n_samples]).sum(axis=0), 0.01)
-    weights, strata = _influence(design), design.trait.strata
+    left, weights, strata = _left(design), _influence(design), design.trait.strata
     pooled = np.bincount(strata, own)[strata] / np.bincount(strata, left)[strata]
     return float(weights @ (own / left) / (weights @ pooled + 1e-30))
 
@@ -50,6 +81,11 @@ def noise_of_influential(design: Design, typical: Measurements) -> float:
 def _influence(design: Design) -> Doubles:
     """Each sample's leverage on the tested terms."""
     return np.square(design.directions, dtype=np.float64).sum(axis=0)
+
+
+def _left(design: Design) -> Singles:
+    """1 less each sample's leverage in the whole model."""
+    return np.maximum(1 - np.square(design.matrices[1][:, : design.n_samples]).sum(axis=0), 0.01)
 
 
 def _squared_residuals(design: Design, typical: Measurements) -> tuple[Singles, Bools]:

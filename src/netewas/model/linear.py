@@ -11,7 +11,7 @@ from netewas.model.algebra import inverses
 from netewas.model.design import Design
 from netewas.model.few_samples import has_few_samples, tied_share, weighted_by_class
 from netewas.model.fit import Fit
-from netewas.model.leverage import heavy_tail, noise_of_influential
+from netewas.model.leverage import heavy_tail, noise_of_influential, with_bounded_influence
 from netewas.model.measurements import N_TYPICAL_FEATURES, Measurements, Readable, typical_rows
 from netewas.model.p_values import inflation
 from netewas.model.regression import Regression
@@ -112,6 +112,7 @@ class LinearModel(Regression):
             design = weighted_by_class(design, typical)
         else:
             typical = typical_rows(matrix)
+            design = with_bounded_influence(design, typical)
         design = design.with_correlation_of(typical)
         strata = Strata.from_design(design)
         model = cls(design, winsorize, strata, VariancePrior.none(len(strata.members)))
