@@ -5,7 +5,8 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from leaf_loops cimport dot, padded, row_dots, shift_and_scale
+from leaf_loops cimport dot, padded, shift_and_scale
+from solver_loops cimport gram
 
 cdef enum:
     # The power 2**14 separates eigenvalues that differ by a thousandth, to single precision.
@@ -15,15 +16,15 @@ cdef enum:
 cdef double NEGLIGIBLE = 1e-4
 
 
-cdef double scaled_gram(const float* rows, Py_ssize_t k, Py_ssize_t width, float* out) noexcept nogil:
+cdef double scaled_gram(
+    const float* rows, const Py_ssize_t[::1] every, Py_ssize_t width, float* out
+) noexcept nogil:
     # Writes rows @ rows.T over its trace, as padded rows. Returns that trace.
-    cdef Py_ssize_t a, b, step = padded(k)
+    cdef Py_ssize_t a, k = every.shape[0], step = padded(k)
     cdef double trace = 0
+    gram(rows, &every[0], <int>k, width, out, step)
     for a in range(k):
-        row_dots(rows, a + 1, rows + a * width, width, out + a * step)
         trace += out[a * step + a]
-        for b in range(a):
-            out[b * step + a] = out[a * step + b]
     shift_and_scale(out, 0, NULL, 1 / trace if trace > 1e-35 else 0, out, k * step)
     return trace
 
@@ -37,6 +38,7 @@ def first_axes(const float[:, :, :] matrices):
     found = np.zeros((matrices.shape[0], k), np.float32)
     cdef float[:, ::1] out = found, rows = np.zeros((k, padded(n)), np.float32)
     cdef float[:, :, ::1] powers = np.zeros((2, k, padded(k)), np.float32)
+    cdef Py_ssize_t[::1] every = np.arange(k, dtype=np.intp)
     cdef float* power
     cdef float* spare
     cdef double length
@@ -49,10 +51,10 @@ def first_axes(const float[:, :, :] matrices):
                     for i in range(n):
                         rows[a, i] = matrices[j, a, i]
             power, spare = &powers[0, 0, 0], &powers[1, 0, 0]
-            scaled_gram(&rows[0, 0], k, padded(n), power)
+            scaled_gram(&rows[0, 0], every, padded(n), power)
             for _ in range(MOST_SQUARINGS):
                 power, spare = spare, power
-                if scaled_gram(spare, k, padded(k), power) > 1 - 2 * NEGLIGIBLE:
+                if scaled_gram(spare, every, padded(k), power) > 1 - 2 * NEGLIGIBLE:
                     break
             best = 0
             for a in range(k):

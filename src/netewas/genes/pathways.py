@@ -23,6 +23,7 @@ from netewas.genes.tables import scores_of
 from netewas.model.algebra import orthonormal_basis
 from netewas.model.p_values import SMALLEST_P, benjamini_hochberg, z_of_log_p
 from netewas.model.resampled_traits import N_ROTATIONS, Rotations
+from netewas.runtime.blocks import row_blocks
 from netewas.runtime.parallel import map_in_threads
 from netewas.sites.adjustment import RowTests, WithAndWithout, finding_columns, finding_order
 from netewas.sites.tables import ranked_table
@@ -86,24 +87,26 @@ def pathway_table(
 def set_scorer(
     data: TestedGenes, means: sparse.csr_array, degree: np.ndarray
 ) -> Callable[[Floats | Indices], Doubles]:
-    """What turns the strengths of the genes' evidence into the sets' scores."""
+    """What turns the strengths of the genes' evidence, in any columns, into the sets' scores."""
     n_genes, leaders = means.shape[1], data.loci.leaders
     size, links = np.log(data.layout.sizes[leaders]), np.log1p(degree[leaders])
     trends = orthonormal_basis(np.column_stack([np.ones(n_genes), size, size**2, links, links**2]))
 
+    def normal_scores(strengths: Floats | Indices) -> Doubles:
+        if strengths.dtype.kind == "f":  # whole numbers can be counted without sorting
+            strengths = np.unique(strengths, return_inverse=True)[1]
+        counts = np.bincount(strengths)
+        return special.ndtri((np.cumsum(counts) - counts / 2) / n_genes).take(strengths)
+
     def set_scores(strengths: Floats | Indices) -> Doubles:
-        inverse = strengths[leaders]
-        if inverse.dtype.kind == "f":  # whole numbers can be counted without sorting
-            inverse = np.unique(inverse, return_inverse=True)[1]
-        counts = np.bincount(inverse)
-        scores = special.ndtri((np.cumsum(counts) - counts / 2) / n_genes)[inverse]
+        scores = np.apply_along_axis(normal_scores, 0, strengths[leaders])
         return means @ (scores - trends @ (trends.T @ scores))
 
     return set_scores
 
 
 def _rotated_levels(inputs: RankingInputs, data: GeneFit) -> np.ndarray:
-    """Rotations × genes: the level of each gene's evidence."""
+    """Genes × rotations: the level of each gene's evidence."""
     design, layout, sites = data.design, data.layout, data.sites
     rotations = Rotations.draw(design, np.random.default_rng([inputs.seed, 2**32]))
     costs = log_multipliers(layout.sizes, data.evidence.broad_share)
@@ -119,14 +122,16 @@ def _rotated_levels(inputs: RankingInputs, data: GeneFit) -> np.ndarray:
         levels[block.genes] = levels_of(z, costs[:, block.genes]).max(axis=0)
 
     map_in_threads(rotate, layout.blocks(design.n_samples), inputs.n_jobs)
-    return np.ascontiguousarray(levels.T)
+    return levels
 
 
 def rotation_test(
     inputs: RankingInputs, data: GeneFit, means: sparse.csr_array
 ) -> tuple[Doubles, Doubles]:
     n_genes, set_scores = means.shape[1], set_scorer(data, means, inputs.graph.degree)
-    null = np.array([set_scores(levels) for levels in _rotated_levels(inputs, data)])
+    levels = _rotated_levels(inputs, data)
+    batches = [levels[:, some] for some in row_blocks(N_ROTATIONS, n_genes)]
+    null = np.hstack(map_in_threads(set_scores, batches, inputs.n_jobs)).T
     observed = set_scores(-data.evidence.log_p())
 
     # Effects that are scattered over all genes vary at least as independent scores do.
