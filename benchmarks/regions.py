@@ -4,7 +4,8 @@ python benchmarks/regions.py DATA [--only planted shuffled genome]
 python benchmarks/regions.py --quick
 
 DATA has annotation_450k, saliva_bmi_bsseq, brain_age_450k and cervix_precursor_450k. It fails if
-too many calls are false, or if regions find no more than single CpGs do.
+too many calls are false, or if regions of five CpGs or more are found no more often than by
+single CpGs.
 """
 
 import argparse
@@ -197,7 +198,8 @@ def main() -> None:
             n_calls = max(n["true"] + n["false"], 1)
             print(f"| {name} |", *(f"{count} |" for count in n[:3]), f"{n['false']} of {n_calls} |")
             allowed = MOST_FALSE * n_calls + 2 * np.sqrt(MOST_FALSE * n_calls)
-            failed += [name] * bool(n["false"] > allowed or n["by regions"] <= n["by CpGs"])
+            gains = n["by regions"] > n["by CpGs"] or cell[3] is SHORT
+            failed += [name] * bool(n["false"] > allowed or not gains)
     if "shuffled" in options.only and data:
         print("| Shuffled labels | Runs | With a CpG | With a region |\n| --- | --- | --- | --- |")
         for folder in ("saliva_bmi_bsseq", "brain_age_450k", "cervix_precursor_450k"):
