@@ -21,7 +21,11 @@ from netewas.study.study import Study
 
 def ranked_table(columns: dict[str, Any], order: Indices | None = None) -> pd.DataFrame:
     """The rows in ``order``, or as they are, after their ``rank``."""
-    table = pd.DataFrame(columns, copy=False)
+    # pandas would search a wrapped array of text for missing values, only to unwrap it.
+    wrapped = [name for name, own in columns.items() if type(own) is pd.arrays.NumpyExtensionArray]
+    table = pd.DataFrame(
+        columns | {name: np.asarray(columns[name]) for name in wrapped}, copy=False
+    )
     if order is not None:
         table = taken(table, order)
     table.index = pd.RangeIndex(len(table))
