@@ -12,7 +12,8 @@ half of its paths are cis. Each run is a fresh process.
 
 peers starts from memory, on one thread. It compares CPU times with one float64 product of all
 CpGs with all genes, and with MatrixEQTL's scan if R has it. The half-samples' time grows with the
-leading genes, so it has a study near the fewest of them and one with the most.
+leading genes that have a listed path, so it has a study near the fewest leading genes and one with
+the most. In that one, about a fifth have a trans CpG, by chance.
 """
 
 import json
