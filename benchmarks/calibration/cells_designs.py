@@ -131,7 +131,9 @@ def cells(backgrounds: dict[str, Background]) -> Cells:
                 yield title(*words), partial(robust, background, 100, trait, "gaps")
         for sizes in ((2, 2), (3, 3), (5, 5), (4, 30)):
             yield f"few, {sizes[0]} against {sizes[1]}, {name}", partial(few, background, sizes, 1)
-    yield "few, 4 of twice the spread against 30", partial(few, backgrounds["normal"], (4, 30), 2)
+    for sizes in (4, 30), (5, 10):
+        name = f"few, {sizes[0]} of twice the spread against {sizes[1]}"
+        yield name, partial(few, backgrounds["normal"], sizes, 2)
     for flaw in ("", "confounded", "dense", "strong batch", "batch and gaps"):
         yield title("cell types", flaw), partial(mixtures, 400, flaw)
     yield "cell types, 80 samples", partial(mixtures, 80, "")

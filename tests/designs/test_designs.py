@@ -313,9 +313,10 @@ def test_ewas_tests_a_few_samples_and_the_other_analyses_refuse_them(draw, sizes
         ne.ewas(study, test="variability")
 
 
-def test_a_small_class_that_varies_more_gives_no_false_findings(draw):
-    data = draw(4, 30)
-    data.noise[:, :4] *= 2
+@pytest.mark.parametrize("sizes", [(4, 30), (5, 10), (3, 5)])
+def test_a_small_class_that_varies_more_gives_no_false_findings(draw, sizes):
+    data = draw(*sizes)
+    data.noise[:, : sizes[0]] *= 2
     assert (ne.ewas(data.study()).sites["p_value"] < 0.01).mean() < 0.02
 
 

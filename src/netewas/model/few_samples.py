@@ -25,10 +25,10 @@ def weighted_by_class(design: Design, typical: Measurements) -> Design:
     """With less weight for a small class that varies more than the largest, at most features.
 
     A pooled variance is mostly the largest class's, and too small for such a class. Classes of
-    similar size need no weights, since their variances count alike in the effect and in the pool.
+    equal size need no weights, since their variances count alike in the effect and in the pool.
     """
     strata, sizes = design.trait.strata, np.bincount(design.trait.strata)
-    largest, is_small = sizes.argmax(), 2 * sizes < sizes.max()
+    largest, is_small = sizes.argmax(), sizes < sizes.max()
     if design.has_repeats or not is_small.any():
         return design
     squares = np.square(design.given_trait.residuals(typical, winsorize=False), dtype=np.float64)
