@@ -127,3 +127,14 @@ def test_the_ends_of_a_curve_lose_weight_only_under_heavy_tails(formula):
     assert excess(ne.ewas(heavy, n_factors=0)) < 1.3
     normal = study_of(rng.normal(size=(4000, 40)), {"age": age}, formula=formula)
     assert LinearModel.estimate(normal.design, normal.methylation).design.weights is None
+
+
+def test_a_cpg_that_gaps_leave_no_degree_of_freedom_has_a_bounded_influence():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((2000, 8)) < 0.15, np.nan, rng.normal(size=(2000, 8)))
+    columns = {"y": np.arange(8) % 2} | {name: rng.normal(size=8) for name in "abc"}
+    study = study_of(values, columns, status="y", case=1, covariates=list("abc"), max_missing=0.5)
+    model = LinearModel.estimate(study.design, study.methylation)
+    block = study.methylation.read(slice(None))
+    assert model.sums(block).dfs.min() < 1e-4
+    assert np.abs(model.influences(block)).max() < 10

@@ -56,7 +56,7 @@ def with_bounded_influence(design: Design, typical: Measurements) -> Design:
     if not shares.size:
         return design
     # A squared studentized residual over the sum of squares has a beta distribution.
-    share, df = min(np.quantile(shares, 1 - OUTLIER_SHARE), 0.999), design.df - 1
+    share, df = min(float(np.quantile(shares, 1 - OUTLIER_SHARE)), 0.999), design.df - 1
     excess = df * share / (1 - share) / special.fdtri(1, df, 1 - OUTLIER_SHARE)
     if excess * influence.max() <= 1:
         return design

@@ -178,7 +178,9 @@ class LinearModel(Regression):
             return unit
         sums = self.sums(block)
         moderated = self.prior.posterior(sums.squares, sums.dfs, self._trend(block)).estimates
-        ratio = sums.squares.sum(axis=1) / ((moderated * sums.dfs).sum(axis=1) + 1e-100)
+        # Where gaps leave no degree of freedom, the squares are rounding errors.
+        expected = (moderated * np.maximum(sums.dfs, 1e-3)).sum(axis=1)
+        ratio = sums.squares.sum(axis=1) / (expected + 1e-100)
         return unit * np.sqrt(ratio, dtype=np.float32)[:, None]
 
     def fit_block(self, block: Measurements) -> Fit:
