@@ -221,7 +221,9 @@ def _scores(
         slopes = _slopes(components @ turn, rows.effects, noise)
 
     n_kept, rest = turn.shape[1], rest[:, _are_real(components, design.df) @ np.abs(rest) > 0]
-    if spare_responses and n_kept == n_found and rest.size:
+    # Survival takes the weaker of two tests. It kept its level without a remainder, and lost up to
+    # 0.07 in power with one.
+    if spare_responses and n_kept == n_found and rest.size and design.trait.likelihood != "Cox":
         left = rows.effects - components @ turn @ slopes.T
         direction, slope = _remainder(components @ rest, left, noise)
         turn, slopes = np.hstack([turn, rest @ direction]), np.hstack([slopes, slope])
