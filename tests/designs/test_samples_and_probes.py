@@ -48,7 +48,7 @@ def with_factors(data):
 def test_strong_factors_leave_partial_correlations_valid_and_join_nobody(draw, n):
     for seed in range(10):
         study = with_factors(draw(n, n, seed)).study()
-        correlations = sample_quality._closest(sample_quality._profiles(study.methylation))[1]
+        correlations = sample_quality._closest(study.methylation)[1]
         assert np.abs(correlations).max() < 1 and not study.design.has_repeats
 
 

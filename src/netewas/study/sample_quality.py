@@ -84,8 +84,8 @@ def find_repeats(matrix: Readable) -> tuple[Indices, Indices]:
     n = matrix.shape[1]
     if matrix.shape[0] < MIN_FEATURES_FOR_IDENTITY or n < MIN_SAMPLES_FOR_IDENTITY:
         return np.arange(n), np.arange(n)
+    neighbours, correlations, spread = _closest(matrix)
     profiles = _profiles(matrix)
-    neighbours, correlations, spread = _closest(profiles)
     scores = profiles @ principal_axes(profiles, min(N_COMPONENTS, n // 8)).astype(np.float32)
     first, place = np.nonzero(correlations >= max(MIN_CORRELATION, MIN_Z * spread))
     pairs = np.column_stack([first, neighbours[first, place]])
@@ -134,11 +134,12 @@ def _profiles(matrix: Readable) -> Singles:
     return cells.T
 
 
-def _closest(profiles: Singles) -> tuple[Indices, Floats, float]:
+def _closest(matrix: Readable) -> tuple[Indices, Floats, float]:
     """Each sample's neighbours by partial correlation, the correlations, and their usual spread."""
+    profiles = _profiles(matrix)
     n, p = profiles.shape
     wide = n <= p
-    profiles = profiles / np.sqrt(np.einsum("ij,ij->i", profiles, profiles) + 1e-30)[:, None]
+    profiles /= np.sqrt(np.einsum("ij,ij->i", profiles, profiles) + 1e-30)[:, None]
     # The intercept below must be orthogonal to the rest, or a leverage could exceed 1.
     profiles -= profiles.mean(axis=0)
     variances, vectors = np.linalg.eigh(profiles @ profiles.T if wide else profiles.T @ profiles)
