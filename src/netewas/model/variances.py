@@ -22,7 +22,7 @@ DF_PER_FEATURE = 0.25
 SMALLEST_DF = 0.5
 # Real ratios have a heavier upper tail than their prior, because a small class can miss one mode
 # of a bimodal CpG. So this share of the prior's df counts in the test. For 10 colon tumours
-# against 38 normal samples, 23% of the calls were false at 1, and 17% at this value.
+# against 38 normal samples, this value lowered the false share by 0.06 against 1.
 COUNTED_SHARE = 0.25
 
 
