@@ -60,6 +60,10 @@ def test_every_column_and_every_part_of_the_record_is_explained(ranking, found, 
         for name, table in result.tables.items():
             if name == "sample_estimates":  # its columns are named after factors and cell types
                 continue
+            if name == "correlations":  # it is explained with the meta-analysis, which reads it
+                page = (ROOT / "docs/meta.md").read_text(encoding="utf-8")
+                assert all(re.sub(r"\d+$", "1", f"`{column}") + "`" in page for column in table)
+                continue
             assert set(table) <= explained
             if name not in ("edges", "stability"):
                 assert set(table) <= set(result.sections(result).tables()[name][1])
