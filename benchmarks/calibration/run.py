@@ -9,14 +9,11 @@ import argparse
 import importlib
 import logging
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from trials import Outcome, backgrounds
-
-from netewas.errors import InputError
+from trials import backgrounds
 
 FIRST_SEED = 9000  # no default was chosen on these
 MOST_FALSE = 0.13
@@ -24,22 +21,6 @@ MOST_FALSE = 0.13
 STANDARD_ERRORS = 3
 # The false share of one run of about 60 calls varies by at least this, which few draws can hide.
 LEAST_SPREAD = 0.04
-
-
-def scores(trial: Callable[[np.random.Generator], Outcome], seeds: range) -> pd.DataFrame:
-    """Of the draws that netewas accepts, which must be most.
-
-    Two similar arrays may count as one subject, and leave a study at a test's limit too small.
-    """
-    runs, refusals = [], []
-    for seed in seeds:
-        try:
-            runs.append(trial(np.random.default_rng(seed)).scores())
-        except InputError as refusal:
-            refusals.append(refusal)
-    if len(refusals) >= len(runs):
-        raise refusals[0]
-    return pd.DataFrame(runs)
 
 
 def main() -> None:
@@ -59,13 +40,10 @@ def main() -> None:
         for name, trial in importlib.import_module(module.stem).cells(matrices):
             if all(word in name for word in options.only):
                 seeds = range(options.first_seed, options.first_seed + n_draws)
-                runs = scores(trial, seeds)
-                error = max(LEAST_SPREAD, runs["false share"].std()) / np.sqrt(len(runs))
+                runs = pd.DataFrame(trial(np.random.default_rng(seed)).scores() for seed in seeds)
+                error = max(LEAST_SPREAD, runs["false share"].std()) / np.sqrt(n_draws)
                 rows[name] = {**runs.mean(), "error": error}
-                refused = f" ({n_draws - len(runs)} refused)" * (len(runs) < n_draws)
-                print(
-                    f"| {name}{refused} |", *(f"{mean:.2f} |" for mean in runs.mean()), flush=True
-                )
+                print(f"| {name} |", *(f"{mean:.2f} |" for mean in runs.mean()), flush=True)
 
     table = pd.DataFrame(rows).T
     false = table["false share"]

@@ -53,13 +53,13 @@ def test_strong_factors_leave_partial_correlations_valid_and_join_nobody(draw, n
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_repeat_is_told_from_two_people_who_share_a_rare_factor(draw, seed):
+def test_repeats_are_told_from_two_people_who_share_a_rare_factor(draw, seed):
     data = draw(30, 30, seed)
-    repeat(data, [0], [1], noise=0.25)
+    repeat(data, np.arange(10, 16), np.arange(20, 26), noise=0.25)
     data.noise[:, 2:4] += data.rng.normal(0, 0.4, (1500, 1))
     data.noise += data.rng.normal(0, 0.2, (1500, 8)) @ data.rng.normal(size=(8, 60))
     subjects = data.study().design.subjects
-    assert subjects[0] == subjects[1] and len(set(subjects)) == 59
+    assert subjects[10:16].tolist() == subjects[20:26].tolist() and len(set(subjects)) == 54
 
 
 def test_given_pairs_are_never_split_and_few_cpgs_join_nothing(draw):

@@ -28,9 +28,10 @@ MIN_LEAD = 2.5
 # and if their squared distance beyond the leading components is below this share of the median.
 # These find 9 in 10 of the repeats in 503 arrays of cortex, and join none of 769 breast tumours.
 MAX_DISTANCE = 0.75
-# One repeat hardly changes a test, so a study's only pair needs this many standard deviations. In
-# subsets of 12 to 200 real arrays, strangers were joined in 3% without this, and in 1% with it.
-MIN_Z_OF_ONLY_PAIR = 11.0
+# A few repeats hardly change a test, and strangers that share a rare factor look like them. So with
+# fewer sets than this, a pair must meet these stricter limits. In subsets of 12 to 200 real arrays,
+# strangers were joined in 3% without them, and in none of 900 with them.
+MANY_SETS, STRICT_Z, STRICT_DISTANCE = 5, 11.0, 0.45
 N_COMPONENTS, N_NEIGHBOURS, SAMPLES_IN_BLOCK = 10, 12, 512
 #: Below this share of the median squared distance, two arrays differ by rounding only.
 IDENTICAL_DISTANCE = 1e-3
@@ -89,7 +90,8 @@ def find_repeats(matrix: Readable) -> tuple[Indices, Indices]:
     scores = profiles @ principal_axes(profiles, min(N_COMPONENTS, n // 8)).astype(np.float32)
     first, place = np.nonzero(correlations >= max(MIN_CORRELATION, MIN_Z * spread))
     pairs = np.column_stack([first, neighbours[first, place]])
-    near = _distances(profiles, pairs, scores) < MAX_DISTANCE
+    distances = _distances(profiles, pairs, scores)
+    near = distances < MAX_DISTANCE
     group = _connected(pairs[near], n)
 
     weakest, outside = np.ones(n), np.zeros(n)
@@ -97,8 +99,8 @@ def find_repeats(matrix: Readable) -> tuple[Indices, Indices]:
     others = np.where(group[neighbours] != group[:, None], correlations, 0)
     np.maximum.at(outside, group, others.max(axis=1))
     joined = near & (weakest >= MIN_LEAD * outside)[group[first]]
-    if len(np.unique(pairs[joined])) == 2:
-        joined &= correlations[first, place] >= MIN_Z_OF_ONLY_PAIR * spread
+    if len(np.unique(group[first[joined]])) < MANY_SETS:
+        joined &= (correlations[first, place] >= STRICT_Z * spread) & (distances < STRICT_DISTANCE)
     nearest = np.column_stack([np.arange(n), neighbours[:, 0]])
     identical = nearest[_distances(profiles, nearest, scores[:, :0]) < IDENTICAL_DISTANCE]
     return _connected(np.vstack([pairs[joined], identical]), n), _connected(identical, n)
