@@ -158,7 +158,7 @@ def weighted_by_depth(design: Design, typical: Measurements) -> Design:
     """With weights that even out the samples' noise, by its regression on the inverse depth."""
     if typical.depth is None:
         return design
-    depth = typical.depth if design.positions is None else typical.depth[:, design.positions]
+    depth = design.own_columns(typical.depth)
     squares = np.square(design.as_ols.given_trait.standardized(typical)[0][:, : design.n_samples])
     seen, inverse = depth > 0, 1 / np.maximum(depth, 1)
     columns = np.column_stack([np.ones(seen.sum()), inverse[seen]])

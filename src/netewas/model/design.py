@@ -100,6 +100,10 @@ class Design:
             weights=None if self.weights is None else self.weights[samples],
         )
 
+    def own_columns(self, cells: np.ndarray) -> np.ndarray:
+        """Of features × all samples, the columns of this design's samples."""
+        return cells if self.positions is None else cells[:, self.positions]
+
     def with_covariates(self, *values: Floats, name: str = "", role: Role = "covariate") -> Self:
         covariates = np.column_stack([self.covariates, *values])
         added = (Column(name, role),) * (covariates.shape[1] - self.covariates.shape[1])

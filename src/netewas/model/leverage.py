@@ -52,7 +52,7 @@ def with_bounded_influence(design: Design, typical: Measurements) -> Design:
     if design.has_repeats or typical.depth is not None or influence.max() < LEAST_BOUNDED_INFLUENCE:
         return design
     squares, measured = _squared_residuals(design, typical)
-    shares = (squares / _left(design))[measured]
+    shares = (squares / _residual_variances(design))[measured]
     if not shares.size:
         return design
     # A squared studentized residual over the sum of squares has a beta distribution.
@@ -73,7 +73,7 @@ def noise_of_influential(design: Design, typical: Measurements) -> float:
         return 1.0
     squares, measured = _squared_residuals(design, typical)
     own = squares.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
-    left, weights, strata = _left(design), _influence(design), design.trait.strata
+    left, weights, strata = _residual_variances(design), _influence(design), design.trait.strata
     pooled = np.bincount(strata, own)[strata] / np.bincount(strata, left)[strata]
     return float(weights @ (own / left) / (weights @ pooled + 1e-30))
 
@@ -83,13 +83,13 @@ def _influence(design: Design) -> Doubles:
     return np.square(design.directions, dtype=np.float64).sum(axis=0)
 
 
-def _left(design: Design) -> Singles:
-    """1 less each sample's leverage in the whole model."""
+def _residual_variances(design: Design) -> Singles:
+    """For errors of variance 1: 1 less each sample's leverage in the whole model."""
     return np.maximum(1 - np.square(design.matrices[1][:, : design.n_samples]).sum(axis=0), 0.01)
 
 
 def _squared_residuals(design: Design, typical: Measurements) -> tuple[Singles, Bools]:
     """Features that vary × samples: shares of the sum of squares, and which cells are measured."""
     rows, lengths = design.given_trait.standardized(typical)
-    gaps = typical.gaps if design.positions is None else typical.gaps[:, design.positions]
+    gaps = design.own_columns(typical.gaps)
     return np.square(rows[lengths > 0, : design.n_samples]), ~gaps[lengths > 0]

@@ -1,7 +1,6 @@
 """Each sample's cell composition, from a reference of cell types (Houseman et al. 2012)."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,12 +62,12 @@ def estimate_fractions(reference: pd.DataFrame, assay: Assay, audit: Audit) -> p
         )
     ones = np.full(reference.shape[1], SUM_WEIGHT)
     cpgs = assay.as_beta().read(rows)
-    cpgs = replace(cpgs, values=cpgs.values / FULL_ON_SCALE.get(assay.scale, 1))
+    betas = cpgs.values / FULL_ON_SCALE.get(assay.scale, 1)
     fractions = [
         nnls(np.vstack([profiles[~gaps], ones]), np.append(beta[~gaps], SUM_WEIGHT))[0]
-        for beta, gaps in zip(cpgs.values.T, cpgs.gaps.T, strict=True)
+        for beta, gaps in zip(betas.T, cpgs.gaps.T, strict=True)
     ]
-    _require_fit(profiles, cpgs.values.mean(axis=1), np.mean(fractions, axis=0), audit)
+    _require_fit(profiles, betas.mean(axis=1), np.mean(fractions, axis=0), audit)
     audit.count("reference CpGs", len(reference), {"not in the study": len(reference) - len(rows)})
     return pd.DataFrame(fractions, columns=reference.columns)
 
